@@ -1,0 +1,1 @@
+"""zerodl beside its peers. See docs/performance.md."""

@@ -1,0 +1,2 @@
+_target_: zerodl.initializers.normal
+std: 1.0

@@ -1,0 +1,2 @@
+_target_: zerodl.initializers.orthogonal
+gain: 1.0

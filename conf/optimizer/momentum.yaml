@@ -1,0 +1,3 @@
+_target_: zerodl.optimizers.momentum
+lr: 0.01
+momentum: 0.9

@@ -1,0 +1,2 @@
+_target_: zerodl.optimizers.sgd
+lr: 0.01

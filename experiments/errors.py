@@ -1,0 +1,32 @@
+"""Mistakes that the user can mend, and how a command ends on one."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Callable, Sequence
+
+
+class UsageError(Exception):
+    """Like `zerodl.InputError`, for code that must fail fast, before NumPy is imported."""
+
+
+def guarded(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake becomes one message and exit status 2, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        return command(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        print("\nStopped. Finished runs are stored; repeat the command to resume.", file=sys.stderr)
+        return 130
+    except (UsageError, OSError) as error:
+        problem: Exception = error
+    except ValueError as error:
+        from zerodl import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        problem = error
+    print(f"error: {problem}", file=sys.stderr)
+    return 2

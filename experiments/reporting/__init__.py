@@ -1,0 +1,1 @@
+"""From results to tables, statistics, figures and the page. Nothing here trains."""

@@ -1,0 +1,158 @@
+"""Figures of where runs ended: each seed's score, heat maps, and time per step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from experiments.config.schema import show
+from experiments.reporting.canvas import WIDTH, Colours, Drawing, is_number, log_scale, panels, wrap
+from experiments.reporting.ranking import Ranking, in_words, scores
+from experiments.results import Results
+
+MOST_ROWS, MOST_MAPS, MOST_TICKS = 24, 6, 12
+SPEED_KEYS = ("hidden", "depth", "mode", "batch_size", "engine", "device", "compile", "tf32")
+
+
+def _dot_rows(
+    names: Sequence[str], values: Sequence[np.ndarray], shades: Sequence[Any], title: str, log: bool
+) -> Figure:
+    """A row of dots for each name, with a tick at its median. Infinite values are counted in the name."""
+    diverged = [int(np.isinf(own).sum()) for own in values]
+    names = [wrap(name + f" ({count} diverged)" * bool(count), 40) for name, count in zip(names, diverged, strict=True)]
+    figure = Figure(
+        (WIDTH, 0.9 + len(names) * (0.36 if "\n" in "".join(names) or len(names) < 8 else 0.24)), layout="constrained"
+    )
+    axes, rng = figure.subplots(), np.random.default_rng(0)
+    for row, (own, shade) in enumerate(zip(values, shades, strict=True)):
+        dots = own[np.isfinite(own)]
+        axes.plot(
+            dots,
+            row + rng.uniform(-0.22, 0.22, len(dots)),
+            "o",
+            color=shade,
+            markersize=4,
+            alpha=0.7 if len(dots) < 100 else 0.25,
+            markeredgewidth=0,
+            rasterized=len(dots) > 2000,
+        )
+        if np.isfinite(middle := np.median(own)):
+            axes.plot([middle, middle], [row - 0.36, row + 0.36], color="black", linewidth=1.4)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=title)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    if log:
+        log_scale(axes, "x", np.concatenate(values))
+    return figure
+
+
+def final_scores(results: Results, ranking: Ranking, colours: Colours) -> Drawing | None:
+    shown, values = (
+        [entry.config for entry in ranking.entries[:MOST_ROWS]],
+        scores(results, ranking.metric, ranking.epoch)[0],
+    )
+    if not shown:
+        return None
+    own = [values[results.members[at]][~np.isnan(values[results.members[at]])] for at in shown]
+    title = in_words(ranking.metric) + (" (s)" if ranking.metric == "train_seconds" else f" {ranking.when}")
+    figure = _dot_rows(
+        list(map(results.label, shown)), own, list(map(colours, shown)), title, "accuracy" not in ranking.metric
+    )
+    figure.axes[0].set_ylabel(results.axes[0] if len(results.axes) == 1 else "configuration")
+    cut = f" These are the best {len(shown)} of {len(ranking.entries):,}." * (len(shown) < len(ranking.entries))
+    return Drawing("final", f"Each dot is one seed, and the tick is the median; the best is on top.{cut}", figure)
+
+
+def step_times(results: Results, colours: Colours) -> Drawing | None:
+    keys, timed = [key for key in results.axes if key in SPEED_KEYS], results.epochs > 0
+    fresh = timed & ~results.reused
+    if not keys or not timed.any():
+        return None
+    keys = [key for key in results.axes if key in (*keys, "optimizer", "data", "sweep")]
+    rows: dict[str, list[int]] = {}
+    for at, runs in enumerate(results.members):
+        rows.setdefault(results.label(at, keys), []).extend(runs[(fresh if fresh.any() else timed)[runs]])
+    micros = 1e6 * results.seconds / np.maximum(results.steps, 1)
+    names = sorted((name for name in rows if rows[name]), key=lambda name: np.median(micros[rows[name]]))
+    names = names[:: -(-len(names) // MOST_ROWS)]
+    shades = [colours(results.config[rows[name][0]]) if colours.key in keys else "#555555" for name in names]
+    title = "microseconds per step" + ("" if results.facts["timing"] else " (throughput)")
+    figure = _dot_rows(names, [micros[rows[name]] for name in names], shades, title, log=True)
+    figure.axes[0].set_ylabel("configuration")
+    caption = "Time per training step, each run timed alone after a warm-up."
+    if not results.facts["timing"]:
+        caption = "Throughput: runs shared stacks and cores, so these times depend on seeds and workers. Use timing=true to compare speeds."
+        if results.reused.any():
+            caption += (
+                " Reused runs are left out." if fresh.any() else " All these times are those stored by earlier sweeps."
+            )
+    return Drawing("time_per_step", caption, figure)
+
+
+def heat_map(results: Results, ranking: Ranking, colours: Colours) -> Drawing | None:
+    levels = {key: [value for value in colours.levels(key) if value is not None] for key in results.axes}
+    numeric = [key for key, values in levels.items() if len(values) > 1 and all(map(is_number, values))]
+    if len(numeric) < 2:
+        return None
+    down, across = sorted(numeric, key=lambda key: -len(levels[key]))[:2]
+    rest = [key for key in results.axes if key not in (down, across)]
+    entries = [
+        e for e in ranking.entries if None not in (results.value(e.config, down), results.value(e.config, across))
+    ]
+    finite = [entry.median for entry in entries if np.isfinite(entry.median)]
+    if not finite:
+        return None
+    facet = {e.config: results.label(e.config, rest) if rest else "" for e in sorted(entries, key=lambda e: e.config)}
+    if len(set(facet.values())) > MOST_MAPS:
+        facet = dict.fromkeys(facet, f"best over {', '.join(rest)}")
+    ys, xs = sorted(levels[down]), sorted(levels[across])
+    maps = {title: np.full((len(ys), len(xs)), np.nan) for title in facet.values()}
+    for entry in reversed(entries):  # The best is written last.
+        maps[facet[entry.config]][
+            ys.index(results.value(entry.config, down)), xs.index(results.value(entry.config, across))
+        ] = entry.median
+    accuracy = ranking.metric.endswith("accuracy")
+    log = not accuracy and 0 < 10 * min(finite) < max(finite)
+    norm, palette = (LogNorm if log else Normalize)(min(finite), max(finite)), "viridis" if accuracy else "viridis_r"
+    figure, grid = panels(list(maps), height=4.4)
+    room = MOST_TICKS if len(maps) == 1 else MOST_TICKS // 2
+    for axes, cells in zip(grid, maps.values(), strict=True):
+        table = pd.DataFrame(
+            np.where(np.isinf(cells), np.nan, cells), [f"{y:.6g}" for y in ys], [f"{x:.6g}" for x in xs]
+        )
+        notes: Any = len(xs) <= room * 2 // 3 and len(ys) <= MOST_TICKS
+        ticks = {"xticklabels": -(-len(xs) // room), "yticklabels": -(-len(ys) // MOST_TICKS)}
+        sns.heatmap(
+            table,
+            vmin=norm.vmin,
+            vmax=norm.vmax,
+            norm=norm,
+            cmap=palette,
+            cbar=False,
+            annot=notes,
+            fmt=".3g" if accuracy else ".2g",
+            annot_kws={"size": 7},
+            ax=axes,
+            **ticks,
+        )
+        rows, columns = np.nonzero(np.isinf(cells))
+        axes.plot(columns + 0.5, rows + 0.5, "x", color="black", markersize=4)
+        axes.set(xlabel=across, ylabel=down)
+        axes.tick_params(axis="y", rotation=0)
+        axes.grid(False)
+    bar = figure.colorbar(ScalarMappable(norm, palette), ax=grid, label=f"median {in_words(ranking.metric)}", aspect=30)
+    bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show(float(f"{value:.4g}"))))
+    bar.ax.yaxis.set_minor_locator(NullLocator())
+    return Drawing(
+        "heat_map",
+        f"Median {in_words(ranking.metric)} {ranking.when}. Yellow is better; a cross marks divergence.",
+        figure,
+    )

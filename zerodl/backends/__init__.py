@@ -1,0 +1,38 @@
+"""The primitives, the tape that records them, and the engines that replay it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from zerodl.backends.engine import Engine
+from zerodl.errors import InputError
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Where and how steps run. `tf32` lets a compiled GPU round the factors of large products."""
+
+    device: str = "cpu"
+    compile: bool = True
+    tf32: bool = False
+
+    def __post_init__(self) -> None:
+        if self.device not in ("cpu", "gpu"):
+            raise InputError(f"device={self.device} is unknown; use cpu or gpu")
+
+    def engine(self) -> type[Engine]:
+        """Import the engine, and with it Numba or CuPy. Raises `InputError` if its device is missing."""
+        if self.device == "gpu":
+            from zerodl.backends.gpu import require_gpu
+
+            require_gpu(self.compile)
+            from zerodl.backends.gpu.engine import CupyEngine, GpuEngine, Tf32Engine
+
+            return (Tf32Engine if self.tf32 else GpuEngine) if self.compile else CupyEngine
+        if self.compile:
+            from zerodl.backends.cpu.engine import CpuEngine
+
+            return CpuEngine
+        from zerodl.backends.arrays import ArrayEngine
+
+        return ArrayEngine

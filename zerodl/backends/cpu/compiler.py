@@ -1,0 +1,56 @@
+"""Compiling kernels on first use, and keeping them in Numba's disk cache."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from llvmlite import binding
+from numba import config, types
+from numba.core.ccallback import CFunc
+from numba.core.codegen import get_host_cpu_features
+
+FLOATS, INTS, INT32S = (types.CPointer(kind) for kind in (types.float32, types.int64, types.int32))
+# A kernel takes the arena, its own arguments and the feed, and returns how many words of the program to skip.
+KERNEL = types.int64(FLOATS, INTS, INTS)
+
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+TARGET = config.CPU_NAME or binding.get_host_cpu_name(), FEATURES
+WIDE = "+avx512f" in FEATURES.split(",")  # 32 registers of 16 floats; other CPUs hold a quarter of that.
+
+_lock = threading.RLock()
+_compiled: dict[tuple[Any, ...], CFunc] = {}
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def compiled(factory: Callable[..., Callable[..., Any]], *constants: Any, signature: Any = KERNEL) -> CFunc:
+    """The function that `factory(*constants)` returns, as machine code. It may close over plain values only."""
+    key = factory.__name__, *constants
+    with _lock:
+        if key not in _compiled:
+            function = factory(*constants)
+            # Numba names cache files after the function. A name for each variant, source and CPU means
+            # that an edit in another file is noticed, and that processes never race for one index.
+            digest = hashlib.sha256(repr((key, _source_digest(), TARGET)).encode()).hexdigest()
+            function.__qualname__ = f"{factory.__name__}_{digest[:20]}"
+            options = {"error_model": "numpy", "_nrt": False}
+            kernel = CFunc(function, (signature.args, signature.return_type), locals={}, options=options)
+            try:
+                kernel.enable_caching()
+            except RuntimeError:
+                logging.getLogger("zerodl").debug("no writable folder for Numba's cache")
+            kernel.compile()
+            if not kernel.cache_hits:
+                logging.getLogger("zerodl").info("Compiling kernels for this CPU; later runs reuse them.")
+            _compiled[key] = kernel
+        return _compiled[key]

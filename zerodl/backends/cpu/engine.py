@@ -1,0 +1,103 @@
+"""The compiled CPU engine: arenas in aligned memory, and programs replayed with the GIL released."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from zerodl.backends.cpu import feed
+from zerodl.backends.cpu.compiler import compiled
+from zerodl.backends.cpu.plan import SMALL_MATRIX, Plan
+from zerodl.backends.cpu.vectors import LANES
+from zerodl.backends.engine import Engine, Replay
+from zerodl.backends.fusion import optimize
+from zerodl.backends.tape import Recording, Step, View
+
+LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
+
+
+@lru_cache(maxsize=64)
+def _plans(recording: Recording, lanes: bool) -> tuple[Plan, Plan]:
+    train, evaluate = (Plan(recording.state, optimize(step), lanes) for step in (recording.train, recording.evaluate))
+    return train, evaluate
+
+
+@lru_cache(maxsize=64)
+def _lanes_pay_from(recording: Recording) -> float:
+    """The fewest runs for which one vector of lanes is faster than lone runs, by a rough count of cycles."""
+    views = {view.base for op in recording.train for view in op.inputs + op.outputs}
+    floats = sum(view.rows * view.cols for view in views)
+    # A lone run skips zeros in larger matrices, which hides 0 * inf where lanes would not.
+    if floats > LANE_ARENA_FLOATS or any(view.rows * view.cols > SMALL_MATRIX for view in views):
+        return np.inf
+    together = sum(op.work + 40 for op in recording.train)
+    alone = sum(op.work / op.outputs[0].cols * -(-op.outputs[0].cols // LANES) + 40 for op in recording.train)
+    return together / alone
+
+
+@cache
+def _entry(factory: Any, signature: Any) -> Any:
+    """A compiled function that takes addresses and numbers, all as 64-bit integers."""
+    address = compiled(factory, signature=signature).address
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(signature.args))(address)
+
+
+class CpuEngine(Engine):
+    """`cells` is (groups, floats): a group is a lone run, or 16 runs interleaved float by float."""
+
+    work_at_once = 1 << 32
+
+    def __init__(self, recording: Recording, runs: int) -> None:
+        super().__init__(recording, runs)
+        groups = -(-runs // LANES)
+        self.width = LANES if runs / groups > _lanes_pay_from(recording) else 1
+        self.plans = _plans(recording, self.width > 1)
+        self.layout = self.plans[0].layout
+        groups, size = -(-runs // self.width), max(plan.size for plan in self.plans)
+        memory = np.zeros(groups * size + LANES, np.float32)
+        self.cells = memory[-memory.ctypes.data % 64 // 4 :][: groups * size].reshape(groups, size)
+        self.arena = self.cells.reshape(groups, -1, self.width).swapaxes(1, 2)
+        self._replay = _entry(feed.replay, feed.REPLAY)
+
+    @staticmethod
+    def evaluation_batch(sizes: Sequence[int]) -> int:
+        small = all(a * b <= SMALL_MATRIX for a, b in pairwise(sizes))
+        return 32 if small or sum(sizes) > 1 << 14 else 192
+
+    @classmethod
+    def stack_size(cls, recording: Recording) -> int:
+        return LANES if _lanes_pay_from(recording) < LANES else 1
+
+    def read(self, view: View) -> np.ndarray:
+        return super().read(view).reshape(-1, *view.shape)[: self.runs]
+
+    def write(self, view: View, values: Any) -> None:
+        if np.ndim(values) == 3:  # Spare lanes repeat the last run.
+            runs = np.minimum(np.arange(len(self.cells) * self.width), self.runs - 1)
+            values = values[runs].reshape(-1, self.width, *view.shape)
+        super().write(view, values)
+
+    def draw(self, keys: np.ndarray, first: int, count: int, bound: int) -> np.ndarray:
+        out = np.empty((len(keys), count), np.int32)
+        _entry(feed.draw, feed.DRAW)(keys.ctypes.data, len(keys), first, count, bound, out.ctypes.data)
+        return out
+
+    def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
+        program = self.plans[step is self.recording.evaluate].program
+        cells, width, runs, run_program = self.cells, self.width, self.runs, self._replay
+
+        def replay(picks: np.ndarray) -> None:
+            assert picks.dtype == np.int32 and picks.flags.c_contiguous
+            run_step = picks[0].size if len(picks) > 1 else 0
+            source = np.zeros(feed.LIVE + 1 + LANES, np.int64)
+            for group, arena in enumerate(cells):
+                first = picks.ctypes.data + 4 * group * width * run_step
+                source[: feed.LIVE + 1] = x.ctypes.data, labels.ctypes.data, first, 0, run_step, runs - group * width
+                run_program(program.ctypes.data, len(program), arena.ctypes.data, source.ctypes.data, *picks.shape[1:])
+
+        return replay

@@ -1,0 +1,137 @@
+"""Getting data into a step: drawing row numbers, gathering those rows, and the loop over steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import register_jitable
+
+from zerodl.backends import counter
+from zerodl.backends.cpu.compiler import FLOATS, INT32S, INTS
+from zerodl.backends.cpu.vectors import (
+    INT64,
+    LANES,
+    advance,
+    everywhere,
+    floats_at,
+    int32s_at,
+    load,
+    prefetch,
+    read,
+    returns,
+    store,
+    swap_float_mode,
+    turn,
+)
+
+# The feed: addresses of the rows, their labels and this step's picks; how many picks are left;
+# the distance between two runs' picks; how many lanes hold a run of their own; 16 words of scratch space.
+ROWS, LABELS, PICKS, LEFT, RUN_STEP, LIVE = range(6)
+FLUSH_TO_ZERO = 0x9FC0  # x86's usual mode, with subnormal floats read as 0: they cost up to 100 cycles each.
+
+_draw = register_jitable(counter.draw)
+DRAW = types.void(types.CPointer(types.uint64), types.int64, types.int64, types.int64, types.uint64, INT32S)
+REPLAY = types.void(INTS, types.int64, FLOATS, INTS, types.int64, types.int64)
+
+
+def draw() -> Callable[..., None]:
+    def kernel(keys: Any, runs: int, first: int, count: int, bound: Any, out: Any) -> None:
+        for run in range(runs):
+            key, line = keys[run], advance(out, run * count)
+            for at in range(count):
+                line[at] = _draw(key, np.uint64(first + at), bound)
+
+    return kernel
+
+
+def gather() -> Callable[..., int]:
+    """Arguments: rows, features, x, its row step, labels, and how many rows ahead to prefetch."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
+        rows, truth, picks, left = floats_at(feed[ROWS]), int32s_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
+        for i in range(m):
+            source, target = advance(rows, max(picks[i], 0) * n), advance(x, i * down)
+            later = picks[min(i + ahead, left - 1)]
+            coming = advance(rows, later * n)
+            prefetch(advance(truth, later))
+            prefetch(advance(coming, n - 1))
+            for j in range(0, n - LANES + 1, LANES):
+                prefetch(advance(coming, j))
+                store(advance(target, j), load(advance(source, j), True))
+            if n >= LANES:
+                store(advance(target, n - LANES), load(advance(source, n - LANES), True))
+            else:
+                for j in range(n):
+                    target[j] = source[j]
+            arena[labels + i * LANES] = truth[picks[i]] if picks[i] >= 0 else -1
+        return 0
+
+    return kernel
+
+
+@returns(types.void)
+def _turn_rows(b: Any, rows: Any, offsets: Any, target: Any) -> None:
+    sources = [b.gep(rows, [b.load(b.gep(offsets, [INT64(lane)]))]) for lane in range(LANES)]
+    turn(b, [read(b, source) for source in sources], target, INT64(LANES))
+
+
+def gather_lanes() -> Callable[..., int]:
+    """As `gather`, for 16 runs."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
+        rows, truth, picks, left = floats_at(feed[ROWS]), int32s_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
+        offsets, run_step, live = advance(feed, LIVE + 1), feed[RUN_STEP], feed[LIVE]
+        for i in range(m):
+            target = advance(x, i * down)
+            if run_step == 0:  # All runs read the same row, as in evaluation.
+                source = advance(rows, max(picks[i], 0) * n)
+                for j in range(n):
+                    store(advance(target, j * LANES), everywhere(source[j]))
+                store(
+                    advance(arena, labels + i * LANES), everywhere(np.float32(truth[picks[i]] if picks[i] >= 0 else -1))
+                )
+                continue
+            later = min(i + ahead, left - 1)
+            for lane in range(LANES):
+                own = advance(picks, min(lane, live - 1) * run_step)
+                offsets[lane], arena[labels + i * LANES + lane] = own[i] * n, truth[own[i]]
+                for j in range(0, n + LANES - 1, LANES):
+                    prefetch(advance(rows, own[later] * n + j))
+            if n >= LANES:
+                for j in range(0, n, LANES):
+                    first = min(j, n - LANES)
+                    _turn_rows(advance(rows, first), offsets, advance(target, first * LANES))
+            else:
+                for j in range(n):
+                    for lane in range(LANES):
+                        target[j * LANES + lane] = rows[offsets[lane] + j]
+        return 0
+
+    return kernel
+
+
+@returns(types.int64)
+def _call(b: Any, address: Any, arena: Any, args: Any, feed: Any) -> Any:
+    signature = ir.FunctionType(INT64, [arena.type, args.type, feed.type])
+    return b.call(b.inttoptr(address, signature.as_pointer()), [arena, args, feed])
+
+
+def replay() -> Callable[..., None]:
+    """Run a program `steps` times. An instruction is a kernel's address, its own length and the arguments."""
+
+    def kernel(program: Any, length: int, arena: Any, feed: Any, steps: int, batch: int) -> None:
+        mode = swap_float_mode(np.int32(FLUSH_TO_ZERO))
+        for step in range(steps):
+            feed[LEFT], at = (steps - step) * batch, 0
+            while at < length:
+                at += program[at + 1] + _call(program[at], arena, advance(program, at + 2), feed)
+            feed[PICKS] += 4 * batch
+        swap_float_mode(mode)
+
+    return kernel

@@ -1,0 +1,113 @@
+"""Traced formulas as vector code: inside other kernels through `lift`, and as the `map` kernel."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from zerodl.backends.cpu.elementary import EXPANSIONS
+from zerodl.backends.cpu.vectors import (
+    FLOAT,
+    INT32,
+    INT64,
+    LANES,
+    call_llvm,
+    emits,
+    read,
+    returns,
+    spread,
+    vector,
+    write,
+)
+from zerodl.backends.formulas import Formula, trace
+
+KINDS = {"f": FLOAT, "u": INT32, "b": ir.IntType(1)}
+ON_FLOATS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv", "where": "select"}
+ON_BITS = {"add": "add", "subtract": "sub", "multiply": "mul", "left_shift": "shl", "right_shift": "lshr"}
+ON_BITS |= {"bitwise_and": "and_", "bitwise_or": "or_", "bitwise_xor": "xor"}
+RELATIONS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==", "not_equal": "!="}
+LLVM_NAMES = {"absolute": "fabs", "fma": "fmuladd"}
+
+
+def as_text(formula: Formula) -> str:
+    """A formula as a constant that a kernel can close over, and that names it in the cache."""
+    return json.dumps([formula.steps, formula.outputs])
+
+
+def _compute(b: Any, text: str, inputs: Sequence[Any]) -> list[Any]:
+    """Emit a formula on floats, or on vectors if any input is one."""
+    compact = Formula(*json.loads(text))
+    formula = trace(lambda *values: compact(*values, expand=EXPANSIONS), len(inputs))
+    whole = any(isinstance(value.type, ir.VectorType) for value in inputs)
+    values: list[Any] = []
+    for operation, kind, arguments in formula.steps:
+        result = ir.VectorType(KINDS[kind], LANES) if whole else KINDS[kind]
+        if operation in ("input", "constant"):
+            value = inputs[arguments[0]] if operation == "input" else KINDS[kind](arguments[0])
+            values.append(spread(b, value) if whole else value)
+            continue
+        operands = [values[at] for at in arguments]
+        if operation in RELATIONS:
+            compare = b.fcmp_unordered if operation == "not_equal" else b.fcmp_ordered
+            values.append(compare(RELATIONS[operation], *operands))
+        elif operation == "view":
+            values.append(b.bitcast(operands[0], result))
+        elif operation == "convert":
+            source = formula.steps[arguments[0]][1]
+            values.append((b.uitofp if kind == "f" else b.fptoui if source == "f" else b.zext)(operands[0], result))
+        elif method := (ON_FLOATS if kind == "f" else ON_BITS).get(operation):
+            values.append(getattr(b, method)(*operands))
+        else:
+            values.append(call_llvm(b, LLVM_NAMES.get(operation, operation), *operands))
+    return [values[at] for at in formula.outputs]
+
+
+def lift(function: Callable[..., Any]) -> Any:
+    """Make a formula callable from kernels, on floats and vectors alike."""
+    formula = trace(function, function.__code__.co_argcount)
+    count = len(formula.outputs)
+
+    def result(*kinds: Any) -> Any:
+        kind = vector if vector in kinds else types.float32
+        return kind if count == 1 else types.UniTuple(kind, count)
+
+    def lifted(b: Any, *inputs: Any) -> Any:
+        outputs = _compute(b, as_text(formula), inputs)
+        return outputs[0] if count == 1 else outputs
+
+    return emits(result)(lifted)
+
+
+@returns(types.void)
+def _sweep(b: Any, text: str, roles: str, lanes: bool, flat: bool, arena: Any, args: Any) -> None:
+    """The loop of a map. Its number of operands varies, which a Numba function cannot express."""
+    rows, vectors, *fields = (b.load(b.gep(args, [INT64(at)])) for at in range(2 + 2 * len(roles)))
+    starts, downs = [b.gep(arena, [at]) for at in fields[::2]], fields[1::2]
+    fixed = {at: spread(b, read(b, starts[at], lanes)) for at, role in enumerate(roles) if role == "s"}
+    first_output = roles.index("o")
+    with cgutils.for_range(b, INT64(1) if flat else rows) as row, cgutils.for_range(b, vectors) as column:
+        right = b.mul(column.index, INT64(LANES))
+        cells = [
+            b.gep(start, [b.add(b.mul(row.index, down), right)]) for start, down in zip(starts, downs, strict=True)
+        ]
+        inputs = [fixed[at] if at in fixed else read(b, cells[at]) for at in range(first_output)]
+        for cell, value in zip(cells[first_output:], _compute(b, text, inputs), strict=True):
+            write(b, cell, spread(b, value))
+
+
+def map_kernel(text: str, roles: str, lanes: bool, flat: bool) -> Callable[..., int]:
+    """Arguments: rows (1 if `flat`), vectors per row, then each operand's start and row step.
+
+    `roles` has a letter for each operand: "m" for a matrix input, "s" for a scalar, "o" for an output.
+    """
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        _sweep(text, roles, lanes, flat, arena, args)
+        return 0
+
+    return kernel

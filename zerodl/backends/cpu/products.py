@@ -1,0 +1,160 @@
+"""Kernels for out = a @ b. Each sums in index order, so which one ran never shows in the result.
+
+All take the fields of `Product` as arguments. The planner cuts a product into calls that fit the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numba import types
+
+from zerodl.backends.cpu.tiles import add_outer, load_tile, store_tile, subtract_tile, zero_tile
+from zerodl.backends.cpu.vectors import (
+    LANES,
+    advance,
+    as_ints,
+    load,
+    lowest_bit,
+    nonzero_bits,
+    read,
+    returns,
+    stride,
+    turn,
+)
+
+WORD = 64  # Bits in one word of a mask.
+NONE = -1
+
+
+class Product(NamedTuple):
+    """Offsets and steps in floats. `a` is (m, k), and `out` is m rows of n vectors."""
+
+    m: int
+    n: int
+    k: int
+    out: int
+    out_down: int
+    a: int
+    a_down: int
+    a_right: int
+    b: int
+    b_down: int
+    b_right: int  # From one vector to the next.
+    scale: int = NONE  # If given: out -= scale * sums
+    start: int = NONE  # If given: the sums go on from these, which an earlier part of k left.
+    start_down: int = 0
+    masks: int = 0  # Word w of row i is at masks[w * masks_down + i].
+    masks_down: int = 0
+
+
+M, N, K, OUT, OUT_DOWN, A, A_DOWN, A_RIGHT, B, B_DOWN, B_RIGHT, SCALE, START, START_DOWN, MASKS, MASKS_DOWN = range(16)
+
+
+def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Callable[..., int]:
+    """Tiles of `rows` by `vectors`, which must divide m and n. `outer` promises k = 1."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        m, n, k, start, start_down = args[M], args[N], 1 if outer else args[K], args[START], args[START_DOWN]
+        out, a, b = advance(arena, args[OUT]), advance(arena, args[A]), advance(arena, args[B])
+        out_down, a_down, a_right, b_down, b_right = (
+            args[OUT_DOWN],
+            args[A_DOWN],
+            args[A_RIGHT],
+            args[B_DOWN],
+            args[B_RIGHT],
+        )
+        scale = load(advance(arena, args[SCALE] if scaled else 0), lanes)
+        i = 0
+        while i < m:
+            j = 0
+            while j < n:
+                sums = zero_tile(rows, vectors)
+                if not outer and start != NONE:
+                    sums = load_tile(sums, vectors, advance(arena, start + i * start_down + j * LANES), start_down)
+                column, row = advance(a, i * a_down), advance(b, j * b_right)
+                for _ in range(k):
+                    sums = add_outer(sums, vectors, lanes, column, a_down, row, b_right)
+                    column, row = advance(column, a_right), advance(row, b_down)
+                if scaled:
+                    subtract_tile(sums, vectors, advance(out, i * out_down + j * LANES), out_down, scale)
+                else:
+                    store_tile(sums, vectors, advance(out, i * out_down + j * LANES), out_down)
+                j += vectors
+            i += rows
+        return 0
+
+    return kernel
+
+
+def sparse(vectors: int, scaled: bool) -> Callable[..., int]:
+    """One row of `vectors` at a time, over the non-zeros of `a` only: most pixels and half of ReLU's outputs are 0."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        m, words, start, start_down = args[M], (args[K] + WORD - 1) // WORD, args[START], args[START_DOWN]
+        out, a, b = advance(arena, args[OUT]), advance(arena, args[A]), advance(arena, args[B])
+        out_down, a_down, a_right, b_down = args[OUT_DOWN], args[A_DOWN], args[A_RIGHT], args[B_DOWN]
+        masks, masks_down = as_ints(advance(arena, args[MASKS])), args[MASKS_DOWN]
+        scale = arena[args[SCALE] if scaled else 0]
+        empty_rows_stay = start == (NONE if scaled else args[OUT])
+        for i in range(m):
+            if empty_rows_stay and words <= 2 and masks[i] | masks[(words - 1) * masks_down + i] == 0:
+                continue
+            sums = zero_tile(1, vectors)
+            if start != NONE:
+                sums = load_tile(sums, vectors, advance(arena, start + i * start_down), 0)
+            for word in range(words):
+                bits = masks[word * masks_down + i]
+                line, panel = advance(a, i * a_down + word * WORD * a_right), advance(b, word * WORD * b_down)
+                while bits:
+                    p = lowest_bit(bits)
+                    sums = add_outer(sums, vectors, False, advance(line, p * a_right), 0, advance(panel, p * b_down), 0)
+                    bits &= bits - 1
+            if scaled:
+                subtract_tile(sums, vectors, advance(out, i * out_down), 0, scale)
+            else:
+                store_tile(sums, vectors, advance(out, i * out_down), 0)
+        return 0
+
+    return kernel
+
+
+def sparse_outer(vectors: int) -> Callable[..., int]:
+    """out -= scale * a @ b for k = 1 and a contiguous `a`, visiting only the rows where `a` is not zero."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        m, out_down, scale = args[M], args[OUT_DOWN], arena[args[SCALE]]
+        out, a, b = advance(arena, args[OUT]), advance(arena, args[A]), advance(arena, args[B])
+        for first in range(0, m, WORD):
+            bits = 0
+            for at in range(0, min(WORD, m - first), LANES):
+                bits |= nonzero_bits(advance(a, first + at)) << at
+            bits &= (2 << min(WORD, m - first) - 1) - 1
+            while bits:
+                i = first + lowest_bit(bits)
+                sums = add_outer(zero_tile(1, vectors), vectors, False, advance(a, i), 0, b, 0)
+                subtract_tile(sums, vectors, advance(out, i * out_down), 0, scale)
+                bits &= bits - 1
+        return 0
+
+    return kernel
+
+
+@returns(types.void)
+def _turn_block(b: Any, source: Any, source_down: Any, target: Any, target_down: Any) -> None:
+    turn(b, [read(b, stride(b, source, source_down, at)) for at in range(LANES)], target, target_down)
+
+
+def transpose() -> Callable[..., int]:
+    """Arguments: rows, columns, source, its row step, target, its row step. Both are padded to whole blocks."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        rows, cols, source, source_down, target, target_down = args[0], args[1], args[2], args[3], args[4], args[5]
+        for i in range(0, rows, LANES):
+            for j in range(0, cols, LANES):
+                block = advance(arena, source + i * source_down + j)
+                _turn_block(block, source_down, advance(arena, target + j * target_down + i), target_down)
+        return 0
+
+    return kernel

@@ -1,0 +1,73 @@
+"""The softmax-loss kernel. A cell is one float of a lone run, or one vector of 16 runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from zerodl.backends.cpu.maps import lift
+from zerodl.backends.cpu.vectors import LANES, advance, lane_numbers, load, store
+
+
+@lift
+def _first(z: Any, label: Any) -> Any:
+    return z, 0, z
+
+
+@lift
+def _scan(top: Any, best: Any, own: Any, z: Any, j: Any, label: Any) -> Any:
+    return np.where(z > top, z, top), np.where(z > top, j, best), np.where(label == j, z, own)
+
+
+@lift
+def _odds(z: Any, top: Any) -> Any:
+    return np.exp(z - top)
+
+
+@lift
+def _add(x: Any, y: Any) -> Any:
+    return x + y
+
+
+@lift
+def _gradient(odds: Any, total: Any, j: Any, label: Any, share: Any) -> Any:
+    return (odds / total - (j == label)) * share
+
+
+@lift
+def _score(total: Any, top: Any, best: Any, own: Any, label: Any) -> Any:
+    return np.where(label < 0, 0, np.log(total) + (top - own)), best == label
+
+
+def softmax_loss(lanes: bool) -> Callable[..., int]:
+    """Arguments: rows, classes, z, dz, their row step, then labels, losses and hits, which are a vector apart."""
+    cell = LANES if lanes else 1
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        m, n, down, labels, losses, hits = args[0], args[1], args[4], args[5], args[6], args[7]
+        z, dz, share = advance(arena, args[2]), advance(arena, args[3]), np.float32(1) / np.float32(m)
+        for i in range(m):
+            label = load(advance(arena, labels + i * LANES), lanes)
+            top, best, own = _first(load(z, lanes), label)
+            for j in range(1, n):
+                top, best, own = _scan(top, best, own, load(advance(z, j * cell), lanes), np.float32(j), label)
+            for at in range(0, n * cell, LANES):
+                store(advance(dz, at), _odds(load(advance(z, at), True), top))
+            total = load(dz, lanes)
+            for j in range(1, n):
+                total = _add(total, load(advance(dz, j * cell), lanes))
+            for at in range(0, n * cell, LANES):
+                odds, first = load(advance(dz, at), True), np.float32(at // cell)
+                if lanes:
+                    store(advance(dz, at), _gradient(odds, total, first, label, share))
+                else:
+                    store(advance(dz, at), _gradient(odds, total, _add(first, lane_numbers()), label, share))
+            loss, hit = _score(total, top, best, own, label)
+            store(advance(arena, losses + i * LANES), loss)
+            store(advance(arena, hits + i * LANES), hit)
+            z, dz = advance(z, down), advance(dz, down)
+        return 0
+
+    return kernel

@@ -1,0 +1,64 @@
+"""What every backend offers: the arenas of a stack of runs, and a way to replay steps on them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from zerodl.backends import counter
+from zerodl.backends.layout import Layout
+from zerodl.backends.tape import Recording, Step, View
+
+Replay = Callable[[Any], None]
+"""Takes int32 row numbers (runs or 1, steps, batch) and runs one step for each. -1 is a filler row."""
+
+
+class Engine(ABC):
+    """Subclasses set `arena` (runs, size) and `layout`. Arrays are those of the module `xp`."""
+
+    xp: Any = np
+    arena: Any
+    layout: Layout
+    # One replay does at most about this much, which bounds memory and lets Ctrl-C through.
+    work_at_once = 1 << 30
+    picks_at_once = 1 << 17
+    step_overhead = 1 << 13  # What each op costs however small it is, in multiply-adds.
+
+    def __init__(self, recording: Recording, runs: int) -> None:
+        self.recording, self.runs = recording, runs
+
+    @staticmethod
+    def evaluation_batch(sizes: Sequence[int]) -> int:
+        """Rows per evaluation step, a multiple of 32, for layers of these widths."""
+        return 512 if sum(sizes) < 1 << 14 else 32
+
+    @classmethod
+    @abstractmethod
+    def stack_size(cls, recording: Recording) -> int:
+        """How many runs are worth training together."""
+
+    @abstractmethod
+    def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
+        """Compile one of the recording's steps for these float32 rows and int32 labels."""
+
+    def read(self, view: View) -> Any:
+        """State of all runs, (runs, rows, cols), on the device. It may or may not be a copy."""
+        return self.layout.window(self.arena, view)
+
+    def write(self, view: View, values: Any) -> None:
+        """Set state from one number, or from a host array (runs, rows, cols)."""
+        self.layout.window(self.arena, view)[...] = self.xp.asarray(values) if np.ndim(values) else values
+
+    def draw(self, keys: Any, first: int, count: int, bound: int) -> Any:
+        """`count` int32 numbers below `bound` for each key, from position `first` of its stream."""
+        positions = self.xp.arange(first, first + count, dtype=np.uint64)
+        return counter.draw(keys[:, None], positions, np.uint64(bound)).astype(np.int32)
+
+    def to_host(self, array: Any) -> np.ndarray:
+        return array
+
+    def synchronize(self) -> None:  # noqa: B027 - only a GPU works ahead of Python
+        """Wait until all work handed to the device is done."""

@@ -1,0 +1,206 @@
+"""Tracing: a Python formula, called on stand-ins, becomes a list of steps that backends compile.
+
+Values are of three kinds: "f" (float32), "u" (uint32) and "b" (bool).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from zerodl.errors import InputError
+
+ARITHMETIC = {"add", "subtract", "multiply", "divide"}
+COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"}
+FUNCTIONS = {"sqrt", "absolute", "floor", "exp", "log", "tanh", "sin", "cos"}
+
+
+class Unsupported(Exception):
+    """The formula used an operation, named in the message, that no backend compiles."""
+
+
+class Value(np.lib.mixins.NDArrayOperatorsMixin):
+    """Stands in for an array, and remembers how it was computed."""
+
+    def __init__(self, operation: str, kind: str, *arguments: Any) -> None:
+        self.operation, self.kind, self.arguments = operation, kind, arguments
+
+    def astype(self, dtype: Any) -> Value:
+        return _as(self, np.dtype(dtype).kind)
+
+    def view(self, dtype: Any) -> Value:
+        return Value("view", np.dtype(dtype).kind, self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__":
+            raise Unsupported(f"np.{ufunc.__name__}.{method}")
+        if options:
+            raise Unsupported(f"np.{ufunc.__name__} in place (write x = x + y, not x += y)")
+        return _apply(ufunc.__name__, *inputs)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if options:
+            raise Unsupported(f"np.{function.__name__} with keyword arguments")
+        return _apply(function.__name__, *arguments)
+
+    def __bool__(self) -> NoReturn:
+        raise Unsupported("a branch on a value (if, and, or, max, min); use np.where or np.maximum")
+
+    def __float__(self) -> NoReturn:
+        raise Unsupported("float() or the math module; use NumPy's function")
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise Unsupported("conversion to an array")
+
+    def __getitem__(self, index: Any) -> NoReturn:
+        raise Unsupported("indexing")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("_") else Unsupported(f".{name}")
+
+
+def fma(a: Any, b: Any, c: Any) -> Value:
+    """a * b + c, rounded once where the hardware can. For formulas that are only ever traced."""
+    return Value("fma", "f", _as(a, "f"), _as(b, "f"), _as(c, "f"))
+
+
+def _as(x: Any, kind: str) -> Value:
+    if kind not in "fub":
+        raise Unsupported("a type other than float, uint32 and bool")
+    if isinstance(x, Value):
+        if x.kind == kind:
+            return x
+        return _apply("not_equal", x, 0) if kind == "b" else Value("convert", kind, x)
+    if np.ndim(x):
+        raise Unsupported("an array constant")
+    return Value("constant", kind, float(np.float32(x)) if kind == "f" else int(x))
+
+
+def _extreme(a: Any, b: Any, beaten: Callable[[Any, Any], Any]) -> Any:
+    """np.maximum or np.minimum, which pass NaN on, unlike the hardware's."""
+    if not isinstance(a, Value):
+        a, b = b, a
+    return np.where(beaten(a, b) | (b != b) if isinstance(b, Value) else beaten(a, b), b, a)
+
+
+def _power(x: Any, n: Any) -> Any:
+    if isinstance(n, Value) or n != int(n):
+        return np.sqrt(x) if not isinstance(n, Value) and n == 0.5 else np.exp(n * np.log(x))
+    product = math.prod([x] * (abs(int(n)) - 1), start=x) if n else _as(1, "f")
+    return product if n >= 0 else 1 / product
+
+
+def _log1p(x: Any) -> Any:
+    u = 1 + x  # The quotient below cancels this sum's rounding error.
+    return np.where((u == 1) | (u == np.inf), x, np.log(u) * (x / (u - 1)))
+
+
+DERIVED: dict[str, Callable[..., Any]] = {
+    "negative": lambda x: x * -1,
+    "positive": lambda x: x,
+    "square": lambda x: x * x,
+    "reciprocal": lambda x: 1 / x,
+    "power": _power,
+    "maximum": lambda a, b: _extreme(a, b, np.less),
+    "minimum": lambda a, b: _extreme(a, b, np.greater),
+    "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+    "log1p": _log1p,
+    "expm1": lambda x: np.where(abs(x) < 1, np.tanh(x / 2) * (np.exp(x) + 1), np.exp(x) - 1),
+    "logaddexp": lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
+    "invert": lambda x: x ^ (1 if x.kind == "b" else 0xFFFFFFFF),
+    "logical_not": lambda x: ~_as(x, "b"),
+    "logical_and": lambda a, b: _as(a, "b") & _as(b, "b"),
+    "logical_or": lambda a, b: _as(a, "b") | _as(b, "b"),
+    "ones_like": lambda x: _as(1, "f"),
+    "zeros_like": lambda x: _as(0, "f"),
+}
+
+
+def _apply(name: str, *inputs: Any) -> Any:
+    if name in DERIVED:
+        return DERIVED[name](*inputs)
+    if name == "where" and len(inputs) == 3:
+        return Value(name, "f", _as(inputs[0], "b"), _as(inputs[1], "f"), _as(inputs[2], "f"))
+    kinds = {x.kind for x in inputs if isinstance(x, Value)}
+    if name in BITWISE and kinds in ({"u"}, {"b"}):
+        kind = kinds.pop()
+    elif name in ARITHMETIC | COMPARISONS | FUNCTIONS:
+        whole = all(isinstance(x, Value | int | np.integer) for x in inputs)
+        kind = "u" if kinds == {"u"} and whole and name in ("add", "subtract", "multiply") else "f"
+    else:
+        raise Unsupported(f"np.{name}")
+    return Value(name, "b" if name in COMPARISONS else kind, *(_as(x, kind) for x in inputs))
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Steps of (operation, kind, arguments). Arguments are earlier steps' positions, except that an
+    "input" holds its position among the inputs, and a "constant" its value."""
+
+    steps: tuple[tuple[str, str, tuple[Any, ...]], ...]
+    outputs: tuple[int, ...]
+
+    def __call__(self, *inputs: Value, expand: Mapping[str, Callable[..., Value]] | None = None) -> tuple[Value, ...]:
+        """Trace this formula again on other values, with the operations in `expand` spelled out."""
+        values: list[Value] = []
+        for operation, kind, arguments in self.steps:
+            if operation == "input":
+                values.append(inputs[arguments[0]])
+            elif operation == "constant":
+                values.append(Value(operation, kind, *arguments))
+            elif expand and operation in expand:
+                values.append(expand[operation](*(values[at] for at in arguments)))
+            else:
+                values.append(Value(operation, kind, *(values[at] for at in arguments)))
+        return tuple(values[at] for at in self.outputs)
+
+    @property
+    def used_inputs(self) -> list[int]:
+        return sorted(arguments[0] for operation, _, arguments in self.steps if operation == "input")
+
+
+def trace(function: Callable[..., Any], arity: int) -> Formula:
+    """Call `function` on stand-ins. Repeated and unused work drops out."""
+    steps: dict[tuple[str, str, tuple[Any, ...]], int] = {}
+    seen: dict[int, int] = {}
+
+    def position(value: Value) -> int:
+        if id(value) not in seen:
+            arguments = tuple(position(x) if isinstance(x, Value) else x for x in value.arguments)
+            seen[id(value)] = steps.setdefault((value.operation, value.kind, arguments), len(steps))
+        return seen[id(value)]
+
+    try:
+        result = function(*(Value("input", "f", at) for at in range(arity)))
+        results = [_as(x, "f") for x in (result if isinstance(result, tuple) else (result,))]
+    except Unsupported as error:
+        raise InputError(
+            f"the formula {function.__name__} cannot be compiled: it uses {error}. "
+            "Keep to the operations listed in docs/extending.md, or set compile=false"
+        ) from None
+    outputs = tuple(map(position, results))
+    return Formula(tuple(steps), outputs)
+
+
+def evaluate(formula: Formula, *inputs: np.ndarray) -> list[np.ndarray]:
+    """Run traced steps on arrays. They may come from a file, so only the operations above are looked up."""
+    types = {"f": np.float32, "u": np.uint32, "b": np.bool_}
+    values: list[Any] = []
+    for operation, kind, arguments in formula.steps:
+        if operation in ("input", "constant"):
+            values.append(inputs[arguments[0]] if operation == "input" else types[kind](arguments[0]))
+        elif operation in ("convert", "view"):
+            value = values[arguments[0]]
+            values.append(value.view(types[kind]) if operation == "view" else value.astype(types[kind]))
+        elif operation in ARITHMETIC | COMPARISONS | BITWISE | FUNCTIONS | {"where"}:
+            with np.errstate(all="ignore"):  # np.where computes the branch that it does not take, too.
+                values.append(getattr(np, operation)(*(values[at] for at in arguments)))
+        else:
+            raise InputError(f"a stored formula has the unknown operation {operation}")
+    return [values[at] for at in formula.outputs]

@@ -1,0 +1,49 @@
+"""Where each view lives in a run's arena, one flat block of floats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from zerodl.backends.tape import Op, View
+
+
+class Place(NamedTuple):
+    """Element (i, j) is at `at + i * down + j * right`."""
+
+    at: int
+    rows: int
+    cols: int
+    down: int
+    right: int
+
+
+class Layout:
+    """State comes first, so that all steps of a recording share it; one step's buffers follow."""
+
+    def __init__(self, state: Iterable[View], ops: Iterable[Op], pitch: Callable[[int], int]) -> None:
+        self.places: dict[View, Place] = {}
+        self.size, self.pitch = 0, pitch
+        self._add(state)
+        self.state_size = self.size
+        self._add(view.base for op in ops for view in op.outputs + op.inputs)
+
+    def _add(self, views: Iterable[View]) -> None:
+        for view in views:
+            if view not in self.places:
+                self.places[view] = Place(self.size, view.rows, view.cols, self.pitch(view.cols), 1)
+                self.size += view.rows * self.pitch(view.cols)
+
+    def __getitem__(self, view: View) -> Place:
+        at, rows, cols, down, right = place = self.places[view.base]
+        return Place(at, cols, rows, right, down) if view.flipped else place
+
+    def window(self, arena: Any, view: View) -> Any:
+        """`view` in every run of `arena` (..., size), as (..., rows, cols), without a copy."""
+        at, rows, cols, down, _ = self.places[view.base]
+        block = arena[..., at : at + rows * down].reshape(*arena.shape[:-1], rows, down)[..., :cols]
+        return block.swapaxes(-1, -2) if view.flipped else block
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

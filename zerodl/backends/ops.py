@@ -1,0 +1,77 @@
+"""The primitives that layers are written in, and their plain meaning on arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+Buffer = Any  # An array under `Immediate`, a `View` under `Tape`.
+COUNT = math.inf  # As a buffer's `fill`: 0, 1, 2, ... in row order.
+
+
+def first_content(shape: Sequence[int], fill: float) -> Any:
+    return np.arange(math.prod(shape), dtype=np.float32).reshape(shape) if fill == COUNT else fill
+
+
+class Ops(Protocol):
+    """All that a layer may do. Layers never compute, so one text serves every backend."""
+
+    def accept(self, value: Any) -> Buffer:
+        """Turn a caller's argument into a buffer, without a copy where it already is one."""
+
+    def buffer(self, shape: Sequence[int], fill: float | None = None) -> Buffer:
+        """Allocate. Only a buffer with a `fill` keeps its content from one step to the next."""
+
+    def matmul(self, a: Buffer, b: Buffer, out: Buffer) -> Buffer:
+        """out = a @ b. Either factor may be a `.T`."""
+
+    def map(self, formula: Callable[..., Any], *inputs: Buffer, out: Any) -> Any:
+        """out = formula(*inputs), element by element. `out` may be a tuple; one row or one cell broadcasts."""
+
+    def softmax_loss(self, z: Buffer, labels: Buffer, dz: Buffer, loss: Buffer, hit: Buffer) -> None:
+        """Per row: cross-entropy, whether the top score is the label's, and the mean loss's gradient.
+
+        The label -1 marks a filler row, whose loss and hit are 0.
+        """
+
+
+class Immediate:
+    """Runs each primitive at once on NumPy or CuPy arrays. Leading axes, if any, are runs."""
+
+    def __init__(self, dtype: DTypeLike = np.float32, xp: Any = np) -> None:
+        self.dtype, self.xp = dtype, xp
+
+    def accept(self, value: Any) -> Buffer:
+        return self.xp.asarray(value, self.dtype)
+
+    def buffer(self, shape: Sequence[int], fill: float | None = None) -> Buffer:
+        return self.xp.full(tuple(shape), first_content(shape, fill or 0), self.dtype)
+
+    def matmul(self, a: Buffer, b: Buffer, out: Buffer) -> Buffer:
+        if a.shape[-1] == 1:  # An outer product, for which NumPy's matmul has only a slow loop.
+            return self.xp.multiply(a, b, out=out)
+        return self.xp.matmul(a, b, out=out)
+
+    def map(self, formula: Callable[..., Any], *inputs: Buffer, out: Any) -> Any:
+        values = formula(*inputs)
+        if not isinstance(out, tuple):
+            out[...] = values[0] if isinstance(values, tuple) else values
+            return out
+        # A formula may hand an input through, which an earlier output would overwrite.
+        values = [value.copy() if any(value is x for x in inputs) else value for value in values]
+        for target, value in zip(out, values, strict=True):
+            target[...] = value
+        return out
+
+    def softmax_loss(self, z: Buffer, labels: Buffer, dz: Buffer, loss: Buffer, hit: Buffer) -> None:
+        xp = self.xp
+        truth = labels == xp.arange(z.shape[-1], dtype=z.dtype)
+        shifted = z - z.max(-1, keepdims=True)
+        total = xp.exp(shifted, out=dz).sum(-1, keepdims=True)
+        dz[...] = (dz / total - truth) / z.shape[-2]
+        loss[...] = xp.where(truth, xp.log(total) - shifted, 0).sum(-1, keepdims=True)
+        hit[...] = z.argmax(-1)[..., None] == labels

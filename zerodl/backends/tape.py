@@ -1,0 +1,120 @@
+"""Recording: a `Tape` offers the primitives, and notes each call instead of computing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class View:
+    """A matrix that every run has, or its transpose. Backends decide where it lives.
+
+    A view with a `fill` is state: it starts at that value and lasts from step to step.
+    Any other is written before it is read within one step.
+    """
+
+    number: int
+    rows: int
+    cols: int
+    fill: float | None = None
+    flipped: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.cols
+
+    @property
+    def T(self) -> View:
+        return replace(self, rows=self.cols, cols=self.rows, flipped=not self.flipped)
+
+    @property
+    def base(self) -> View:
+        return self.T if self.flipped else self
+
+
+@dataclass(frozen=True)
+class Op:
+    """One call of a primitive: `gather`, `matmul`, `map` or `softmax_loss`.
+
+    Fusion adds `matmul_add`, whose inputs (a, b, scale, out) mean out -= scale * (a @ b).
+    """
+
+    kind: str
+    outputs: tuple[View, ...]
+    inputs: tuple[View, ...] = ()
+    formula: Callable[..., Any] | None = None
+
+    @property
+    def reads(self) -> set[View]:
+        return {view.base for view in self.inputs}
+
+    @property
+    def writes(self) -> set[View]:
+        return set(self.outputs)
+
+    @property
+    def work(self) -> int:
+        """Multiply-adds for a product, else elements written."""
+        rows, cols = self.outputs[0].shape
+        return rows * cols * (self.inputs[0].cols if self.kind.startswith("matmul") else 1)
+
+    def renamed(self, names: dict[View, View]) -> Op:
+        def rename(view: View) -> View:
+            new = names.get(view.base, view.base)
+            return new.T if view.flipped else new
+
+        return replace(self, outputs=tuple(map(rename, self.outputs)), inputs=tuple(map(rename, self.inputs)))
+
+
+Step = tuple[Op, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A training step and an evaluation step over the same state."""
+
+    state: tuple[View, ...]
+    train: Step
+    evaluate: Step
+
+
+@dataclass
+class Tape:
+    """The recording form of `Ops`."""
+
+    views: list[View] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+
+    def cut(self) -> Step:
+        """Hand over what was recorded so far, and start a new step."""
+        step, self.ops = tuple(self.ops), []
+        return step
+
+    def accept(self, value: View) -> View:
+        return value
+
+    def buffer(self, shape: Sequence[int], fill: float | None = None) -> View:
+        rows, cols = shape
+        self.views.append(View(len(self.views), rows, cols, fill))
+        return self.views[-1]
+
+    def gather(self, x: View, labels: View) -> None:
+        self.ops.append(Op("gather", (x, labels)))
+
+    def matmul(self, a: View, b: View, out: View) -> View:
+        assert a.cols == b.rows and out.shape == (a.rows, b.cols), "compiled code checks no bounds"
+        self.ops.append(Op("matmul", (out,), (a, b)))
+        return out
+
+    def map(self, formula: Callable[..., Any], *inputs: View, out: Any) -> Any:
+        outputs = out if isinstance(out, tuple) else (out,)
+        shape = outputs[0].shape
+        assert all(view.shape == shape for view in outputs)
+        assert all(view.shape in (shape, (1, shape[1]), (1, 1)) and not view.flipped for view in inputs)
+        self.ops.append(Op("map", outputs, inputs, formula))
+        return out
+
+    def softmax_loss(self, z: View, labels: View, dz: View, loss: View, hit: View) -> None:
+        self.ops.append(Op("softmax_loss", (dz, loss, hit), (z, labels)))

@@ -1,0 +1,105 @@
+"""Scaling, imputing and one-hot encoding, fitted on the training rows alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zerodl import memory
+from zerodl.data.sheet import Coded, Schema, Sheet
+from zerodl.errors import InputError
+
+MOST_CATEGORIES = 50  # Per text column. Rarer values, like unseen ones, encode as all zeros.
+CELLS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Numbers become (x - center) / scale, with `fill` for missing cells. One-hot columns follow."""
+
+    schema: Schema
+    fill: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+    categories: dict[str, list[str]]
+
+    @property
+    def width(self) -> int:
+        return self.schema.width + sum(map(len, self.categories.values()))
+
+    def encode(self, sheet: Sheet, rows: np.ndarray) -> np.ndarray:
+        memory.require(len(rows) * self.width, f"{sheet.path}: {len(rows):,} rows of {self.width:,} features")
+        x, at = np.zeros((len(rows), self.width), np.float32), self.schema.width
+        numbers, step = sheet.numbers, max(1, CELLS_AT_ONCE // max(at, 1))
+        # float64 keeps the digits of a large offset; pixels need neither that nor the subtraction.
+        scale = self.scale.astype(np.result_type(numbers.dtype, np.float32))
+        if not numbers.flags.c_contiguous:  # Picking rows from columns one by one would miss the cache each time.
+            numbers = np.concatenate(
+                [np.ascontiguousarray(numbers[i : i + step]) for i in range(0, len(numbers), step)]
+            )
+        for first in range(0, len(rows), step):
+            part = numbers[rows[first : first + step]]
+            if part.dtype.kind == "f":
+                part = np.where(np.isnan(part), self.fill.astype(part.dtype), part)
+            np.divide(part - self.center if self.center.any() else part, scale, out=x[first : first + step, :at])
+        for name, values in self.categories.items():
+            codes = sheet.texts[name].among(values)[rows]
+            x[np.flatnonzero(codes >= 0), at + codes[codes >= 0]] = 1
+            at += len(values)
+        return x
+
+
+def _scaling(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
+    """Center, scale and a word for the user. Pixels and sparse data keep their zeros, which train faster."""
+    low, high = x.min(0).astype(float), x.max(0).astype(float)
+    zeros, top = np.zeros(x.shape[1]), float(high.max(initial=0))
+    alike = x.shape[1] >= 25 and low.min() >= 0 and top > 0 and np.median(high[high > 0]) >= top / 2
+    if alike and top <= 1:
+        return zeros, zeros + (1 if top > 0.5 else top), "features already in [0, 1]"
+    if alike and top <= 255 and (x.dtype.kind != "f" or not (x[:1000] % 1).any()):
+        return zeros, zeros + (255 if top > 127 else top), "pixels scaled to [0, 1]"
+    if x.shape[1] >= 25 and np.count_nonzero(x) < x.size / 3:
+        # Columns that are never zero, such as a year, still need their offset taken out.
+        center = np.where((low > 0) | (high < 0), (low + high) / 2, 0)
+        reach = np.maximum(high - center, center - low)
+        return center, np.where(reach > 0, reach, np.inf), "sparse features scaled to [-1, 1]"
+    # A column that never varied in training has taught nothing, so it stays 0 for new rows too.
+    return x.mean(0, dtype=float), np.where(high > low, x.std(0, dtype=float), np.inf), "numbers standardized"
+
+
+def _common_values(column: Coded, rows: np.ndarray) -> list[str]:
+    """Empty for identifiers and free text, whose values hardly repeat."""
+    counts = np.bincount(column.codes[rows] + 1, minlength=len(column.names) + 1)[1:]
+    common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    common = common[counts[common] >= (2 if len(rows) >= 20 else 1)]
+    return [column.names[at] for at in sorted(common)] if 2 * counts[common].sum() >= counts.sum() else []
+
+
+def fit(sheet: Sheet, rows: np.ndarray) -> tuple[Encoder, list[str]]:
+    """The encoder for these training rows, and what it does, in words."""
+    numbers, order = sheet.numbers, np.sort(rows)
+    x = numbers[order] if numbers.flags.c_contiguous else numbers.T.take(order, axis=1).T
+    fill, notes = np.zeros(x.shape[1]), []
+    if x.dtype.kind == "f" and (gaps := np.flatnonzero(np.isnan(numbers).any(0))).size:
+        for at in gaps:
+            known = ~np.isnan(x[:, at])
+            x[~known, at] = fill[at] = np.median(x[known, at]) if known.any() else 0
+        notes.append(
+            "imputed " + _listed([sheet.schema.numbers[at] if sheet.schema.numbers else str(at) for at in gaps])
+        )
+    center, scale, how = _scaling(x)
+    whole = np.ones(len(fill), bool) if x.dtype.kind != "f" else ~np.isnan(numbers).any(0)
+    fill[whole] = center[whole]  # For gaps that only new rows have.
+    found = {name: _common_values(column, rows) for name, column in sheet.texts.items()}
+    encoder = Encoder(sheet.schema, fill, center, scale, {name: values for name, values in found.items() if values})
+    notes += [how] * bool(x.shape[1]) + [f"one-hot {_listed(list(encoder.categories))}"] * bool(encoder.categories)
+    if dropped := [name for name, values in found.items() if not values]:
+        notes.append(f"dropped {_listed(dropped)} (identifier or free text)")
+    if not encoder.width:
+        raise InputError(f"{sheet.path} has no usable feature: its other columns are identifiers or free text")
+    return encoder, notes
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)

@@ -1,0 +1,28 @@
+"""tky823's files: the row count, then each row's label and features, one number to a line."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from zerodl.data.sheet import Request, Sheet, matrix_sheet
+from zerodl.errors import InputError
+
+
+def read(path: Path, content: bytes, request: Request) -> list[Sheet]:
+    try:
+        numbers = np.loadtxt(io.BytesIO(content), ndmin=1)
+    except ValueError as error:
+        raise InputError(f"{path} must hold one number on each line: {error}") from None
+    count, values = numbers[0], numbers[1:]
+    if count < 1 or count % 1 or len(values) % count or len(values) < 2 * count:
+        raise InputError(
+            f"{path} is cut off: line 1 promises {count:g} rows of one length, but {len(values)} numbers follow"
+        )
+    rows = values.reshape(int(count), -1)
+    if (rows[:, 0] % 1).any():
+        line = 2 + int((rows[:, 0] % 1 != 0).argmax()) * rows.shape[1]
+        raise InputError(f"{path} is cut off or damaged: line {line} should hold a label, but is no whole number")
+    return [matrix_sheet(path, rows[:, 1:], rows[:, 0], request)]

@@ -1,0 +1,50 @@
+"""What all layers share: their primitives, parameters and buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from zerodl.backends.ops import Buffer, Immediate, Ops
+from zerodl.errors import InputError
+
+
+class Parameter(NamedTuple):
+    value: Buffer
+    gradient: Buffer
+    decays: bool = False
+
+
+class Layer:
+    training = True  # Batch norm and dropout act differently when this is False.
+
+    def __init__(self, ops: Ops | None = None) -> None:
+        self.ops = ops or Immediate()
+        self.parameters: dict[str, Parameter] = {}
+        self.statistics: dict[str, Buffer] = {}  # Learned without a gradient, and saved with the weights.
+        self._buffers: dict[str, Buffer] = {}
+
+    def buffer(self, name: str, shape: Sequence[int], fill: float | None = None) -> Buffer:
+        """The buffer of this name, allocated again only when the shape changes."""
+        if name not in self._buffers or self._buffers[name].shape != tuple(shape):
+            self._buffers[name] = self.ops.buffer(shape, fill)
+        return self._buffers[name]
+
+    def parameter(self, name: str, shape: Sequence[int], fill: float, decays: bool = False) -> tuple[Buffer, Buffer]:
+        self.parameters[name] = Parameter(self.ops.buffer(shape, fill), self.ops.buffer(shape), decays)
+        return self.parameters[name][:2]
+
+    def column_sums(self, x: Buffer, out: Buffer) -> Buffer:
+        return self.ops.matmul(self.buffer("ones", (1, x.shape[0]), 1), x, out)
+
+    def rows(self, x: Any, width: int) -> Buffer:
+        x = self.ops.accept(x)
+        if len(x.shape) != 2 or x.shape[1] != width:
+            raise InputError(f"{type(self).__name__} takes rows of {width} numbers, but got shape {x.shape}")
+        return x
+
+    def pair(self, x: Any, y: Any) -> tuple[Buffer, Buffer]:
+        x, y = self.ops.accept(x), self.ops.accept(y)
+        if x.shape != y.shape:
+            raise InputError(f"{type(self).__name__} takes two inputs of one shape, but got {x.shape} and {y.shape}")
+        return x, y

@@ -1,0 +1,49 @@
+"""Dropout whose random bits are a formula, so that every backend drops the same units."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from zerodl.backends.ops import COUNT, Buffer, Ops
+from zerodl.layers.base import Layer
+
+SPAN = 1 << 24  # float32 holds every whole number below this.
+
+
+def _scramble(bits: Any) -> Any:
+    """MurmurHash3's 32-bit finalizer."""
+    bits = (bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35)
+    return bits ^ (bits >> np.uint32(16))
+
+
+def _gain(cell: Any, key: Any, clock: Any, rate: Any) -> Any:
+    stream = _scramble(cell.astype(np.uint32) + _scramble(key.astype(np.uint32)))
+    bits = _scramble(stream ^ _scramble(clock.astype(np.uint32)))
+    return ((bits >> np.uint32(8)).astype(np.float32) >= rate * SPAN) * (1 / (1 - rate))
+
+
+class Dropout(Layer):
+    """In training, zeroes each element with probability `rate` and scales the rest to keep the mean.
+
+    An element's fate is a hash of its position, the step's number and `key`, a whole number below 2**24.
+    """
+
+    def __init__(self, rate: float, key: int = 0, ops: Ops | None = None) -> None:
+        super().__init__(ops)
+        self.rate, self.key, self.clock = (self.ops.buffer((1, 1), value) for value in (rate, key, 0))
+
+    def forward(self, x: Any) -> Buffer:
+        x = self.ops.accept(x)
+        if not self.training:
+            return x
+        self.ops.map(lambda clock: np.where(clock < SPAN - 1, clock + 1, 0), self.clock, out=self.clock)
+        inputs = self.buffer("cells", x.shape, COUNT), self.key, self.clock, self.rate
+        self.gain = self.ops.map(_gain, *inputs, out=self.buffer("gain", x.shape))
+        return self.ops.map(operator.mul, x, self.gain, out=self.buffer("y", x.shape))
+
+    def backward(self, dy: Any) -> Buffer:
+        return self.ops.map(operator.mul, self.ops.accept(dy), self.gain, out=self.buffer("dx", self.gain.shape))
