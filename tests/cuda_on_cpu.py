@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zerodl.backends.engine import Engine
-from zerodl.backends.gpu.plan import plan
+from zerodl.backends.gpu.plan import Plan, arena_floats
 from zerodl.backends.gpu.tiling import Card
 
 # Threads run in turn, each until it reaches a barrier or a shuffle, so a missing barrier gives a wrong result.
@@ -20,8 +20,8 @@ SHIM = r"""
 #define __device__
 #define __global__
 #define __forceinline__ inline
-#define __launch_bounds__(n)
-#define __shared__
+#define __launch_bounds__(...)
+#define __shared__ static
 #define __align__(n)
 static struct { unsigned x, y; } threadIdx, blockIdx;
 namespace resident_ { extern "C" { alignas(16) float m[1 << 16]; } }
@@ -35,14 +35,25 @@ static void meet(int group, int members) {
 }
 static void __syncthreads() { meet(32, count); }
 static void __syncwarp() { meet(threadIdx.x / 32, 32); }
-template <class T> static T __shfl_xor_sync(unsigned, T value, int distance) {
+template <class T> static T __shfl_sync(unsigned, T value, int lane) {
   static T slots[1024];
   slots[threadIdx.x] = value;
   __syncwarp();
-  value = slots[threadIdx.x ^ distance];
+  value = slots[threadIdx.x / 32 * 32 + lane];
   __syncwarp();
   return value;
 }
+template <class T> static T __shfl_xor_sync(unsigned all, T value, int distance) {
+  return __shfl_sync(all, value, threadIdx.x % 32 ^ distance);
+}
+static unsigned __ballot_sync(unsigned all, bool yes) {
+  unsigned vote = yes << threadIdx.x % 32;
+  for (int distance = 1; distance < 32; distance *= 2) vote |= __shfl_xor_sync(all, vote, distance);
+  return vote;
+}
+#define __clz __builtin_clz
+#define __popc __builtin_popcount
+#define PREFETCH(address)
 static float __uint_as_float(unsigned u) { float f; memcpy(&f, &u, 4); return f; }
 static unsigned __float_as_uint(float f) { unsigned u; memcpy(&u, &f, 4); return u; }
 static size_t* call;
@@ -72,7 +83,12 @@ extern "C" void launch(size_t* arguments, int blocks, int runs, int threads) {
 def build(source):
     with tempfile.NamedTemporaryFile(suffix=".so") as library:
         flags = ["-std=c++17", "-w", "-fno-strict-aliasing", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-fno-gnu-unique"]
-        subprocess.run(["c++", *flags, "-xc++", "-", "-o", library.name], input=SHIM + source, text=True, check=True)
+        subprocess.run(
+            ["c++", *flags, "-xc++", "-", "-o", library.name],
+            input=SHIM + source.replace("extern __shared__", "extern"),
+            text=True,
+            check=True,
+        )
         return ctypes.CDLL(library.name)
 
 
@@ -81,16 +97,18 @@ class Simulated:
     """Takes the place of a `Backend`."""
 
     card: Card
+    sparse: bool = False
 
     def engine(self):
-        return type("OnThisCard", (SimulatedEngine,), {"card": self.card})
+        return type("OnThisCard", (SimulatedEngine,), vars(self))
 
 
 class SimulatedEngine(Engine):
     def __init__(self, recording, runs):
         super().__init__(recording, runs)
-        size, *self.programs = plan(recording, runs, self.card)
-        self.layout = self.programs[0].layout
+        steps = recording.train, recording.evaluate
+        self.plans = [Plan(recording.state, step, runs, self.card, self.sparse) for step in steps]
+        self.layout, size = self.plans[0].layout, arena_floats(self.plans)
         self.arena = np.full((runs, size), np.nan, np.float32)  # Reading what nothing wrote then shows.
         self.arena[:, : self.layout.state_size] = 0
 
@@ -103,13 +121,14 @@ class SimulatedEngine(Engine):
         return 1
 
     def bind(self, step, x, labels):
-        program = self.programs[step is self.recording.evaluate]
+        plan = self.plans[step is self.recording.evaluate]
+        program = plan.program(self.arena.shape[1])
         library = build(program.source)
 
         def run(segment, picks):
             if not segment.kernel:  # What cuBLAS is asked to do.
                 (op,) = segment.ops
-                out, a, b = (program.layout.window(self.arena, view) for view in op.outputs + op.inputs[:2])
+                out, a, b = (plan.layout.window(self.arena, view) for view in op.outputs + op.inputs[:2])
                 out[...] = out - a @ b if op.kind == "matmul_add" else a @ b
                 return
             kernel = ctypes.cast(getattr(library, segment.kernel), ctypes.c_void_p).value
@@ -120,7 +139,7 @@ class SimulatedEngine(Engine):
             library.launch(arguments.ctypes, segment.launch.blocks, self.runs, segment.launch.threads)
 
         def replay(picks):
-            if program.resident:
+            if plan.resident:
                 return run(program.variants[0][0], picks)
             for now in range(picks.shape[1]):
                 for segment in program.variants[now % 2]:

@@ -7,7 +7,7 @@ import pytest
 from cuda_on_cpu import Simulated
 from parity import PIECES, assert_matches, problem
 
-from zerodl.backends.gpu.plan import plan
+from zerodl.backends.gpu import plan
 from zerodl.backends.gpu.tiling import Card
 from zerodl.recipe import record
 
@@ -28,32 +28,46 @@ def test_source_matches_numpy(name, card):
 @pytest.mark.parametrize(
     ("case", "card"),
     [
-        (problem([260, 130, 10], 33), SMALL_CARD),
-        (problem([260, 130, 10], 33, optimizer="adam"), SMALL_CARD),
         (problem([6, 5, 1000], 2), H100),
         (problem([25, 16, 16, 3], 1, runs=20), Card(1, 49_152)),
         (problem([25, 16, 16, 3], 32, runs=20), Card(1, 49_152)),
     ],
-    ids=["cublas sgd", "cublas adam", "1000 classes", "crowded online", "crowded batch"],
+    ids=["1000 classes", "crowded online", "crowded batch"],
 )
 def test_large_shapes_and_crowded_cards(case, card):
     assert_matches(case, Simulated(card), steps=3)
 
 
+def training_plan(recipe, card, runs=2, sparse=False):
+    recording = record(recipe, 32).recording
+    return plan.Plan(recording.state, recording.train, runs, card, sparse)
+
+
+@needs_compiler
+@pytest.mark.parametrize(("sizes", "optimizer"), [([270, 130, 4], "sgd"), ([610, 50, 4], "adam")])
+@pytest.mark.parametrize("kernel", ["row_product<", "panel_product<", "cublas"])
+def test_each_route_for_large_products(kernel, sizes, optimizer, monkeypatch):
+    monkeypatch.setattr(plan, "MOST_SHARED_WORK", 0)
+    monkeypatch.setattr(plan, "LEAST_PANEL_WORK", 0)
+    case, card = problem(sizes, 35, runs=1, optimizer=optimizer, density=0.1), Card(132 if "row" in kernel else 2, 0)
+    program = training_plan(case[0], card, 1, sparse=kernel != "cublas").program(0)
+    assert kernel in program.source or (kernel == "cublas" and not program.variants[0][1].kernel)
+    assert_matches(case, Simulated(card, sparse=kernel != "cublas"), steps=2)
+
+
 def test_a_small_card_is_not_asked_for_more_shared_memory_than_it_has():
-    recording = record(problem([784, 50, 10], 1)[0], 32).recording
-    assert plan(recording, 1, H100)[1].resident
-    assert not plan(recording, 1, SMALL_CARD)[1].resident
+    recipe = problem([784, 50, 10], 1)[0]
+    assert training_plan(recipe, H100).resident
+    assert not training_plan(recipe, SMALL_CARD).resident
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
-@pytest.mark.parametrize("card", [H100, NO_SHARED_MEMORY], ids=["resident", "segments"])
-def test_nvrtc_compiles_the_source(card, architecture):
+@pytest.mark.parametrize(("features", "batch", "runs"), [(10, 9, 2), (784, 100, 1), (784, 100, 64)])
+def test_nvrtc_compiles_the_source(features, batch, runs, architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    recipe = problem([10, 13, 7], 9, activation="tanh", optimizer="adam", batch_norm=True, dropout=0.1)[0]
-    _, program = nvrtc.nvrtcCreateProgram(
-        plan(record(recipe, 32).recording, 2, card)[1].source.encode(), b"step.cu", 0, [], []
-    )
+    recipe = problem([features, 50, 7], batch, activation="tanh", optimizer="adam", batch_norm=True, dropout=0.1)[0]
+    source = training_plan(recipe, H100, runs, sparse=True).program(1 << 20).source
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"step.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, 2, [b"-std=c++17", f"-arch={architecture}".encode()])
     nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
     assert status == 0, log.decode()

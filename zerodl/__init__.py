@@ -1,5 +1,6 @@
 """A small neural-network engine, built to train many runs fast. See docs/library.md."""
 
+from zerodl import data
 from zerodl.activations import Activation
 from zerodl.backends import Backend
 from zerodl.backends.ops import Immediate
@@ -22,6 +23,7 @@ from zerodl.network import Network
 from zerodl.optimizers import Optimizer
 from zerodl.recipe import Recipe
 from zerodl.rows import Rows
+from zerodl.saved import load_model
 from zerodl.stack import Run, Stack
 from zerodl.training import History
 
@@ -50,4 +52,6 @@ __all__ = [
     "SoftmaxWithLoss",
     "Stack",
     "Tanh",
+    "data",
+    "load_model",
 ]

@@ -95,7 +95,7 @@ class Colours:
 def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str], title: str | None = None) -> None:
     if handles:
         names = [shorten(name, 60) for name in names]
-        columns = max(1, min(len(names), 6, 72 // (max(map(len, names)) + 7)))
+        columns = max(1, min(len(names), 6, 84 // (max(map(len, names)) + 7)))
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(names) / columns))
         figure.legend(handles, names, title=title, loc="outside lower center", ncols=columns, frameon=False)
 

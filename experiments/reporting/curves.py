@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import seaborn as sns
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from experiments.reporting.canvas import Colours, Drawing, log_scale, name_axes, panels
@@ -27,8 +28,14 @@ def band(results: Results, at: int, metric: str) -> np.ndarray | None:
 
 
 def learning_curve(
-    results: Results, ranking: Ranking, colours: Colours, metric: str, by_time: bool = False
+    results: Results,
+    ranking: Ranking,
+    colours: Colours,
+    metric: str,
+    by_time: bool = False,
+    extra: Sequence[Line2D] = (),
 ) -> Drawing | None:
+    """`extra` are further entries for the legend."""
     order = [entry.config for entry in ranking.entries]
     order = order[:: -(-len(order) // MOST_THIN_LINES) or 1]
     bands = {at: found for at in order if (found := band(results, at, metric)) is not None}
@@ -71,7 +78,7 @@ def learning_curve(
     else:
         grid[0].xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     name_axes(figure, "seconds of training" if by_time else "epoch", in_words(metric))
-    colours.legend(figure)
+    colours.legend(figure, extra)
     how = (
         "Each thin line is a configuration's median; the best is bold." if crowded else "Lines are medians over seeds."
     )

@@ -1,4 +1,4 @@
-"""Figures of where runs ended: each seed's score, heat maps, and time per step."""
+"""Figures of where runs ended: each seed's score, and time per step."""
 
 from __future__ import annotations
 
@@ -6,19 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import seaborn as sns
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
-from experiments.config.schema import show
-from experiments.reporting.canvas import WIDTH, Colours, Drawing, is_number, log_scale, panels, wrap
+from experiments.reporting.canvas import WIDTH, Colours, Drawing, log_scale, wrap
 from experiments.reporting.ranking import Ranking, in_words, scores
 from experiments.results import Results
 
-MOST_ROWS, MOST_MAPS, MOST_TICKS = 24, 6, 12
+MOST_ROWS = 24
 SPEED_KEYS = ("hidden", "depth", "mode", "batch_size", "engine", "device", "compile", "tf32")
 
 
@@ -95,64 +90,3 @@ def step_times(results: Results, colours: Colours) -> Drawing | None:
                 " Reused runs are left out." if fresh.any() else " All these times are those stored by earlier sweeps."
             )
     return Drawing("time_per_step", caption, figure)
-
-
-def heat_map(results: Results, ranking: Ranking, colours: Colours) -> Drawing | None:
-    levels = {key: [value for value in colours.levels(key) if value is not None] for key in results.axes}
-    numeric = [key for key, values in levels.items() if len(values) > 1 and all(map(is_number, values))]
-    if len(numeric) < 2:
-        return None
-    down, across = sorted(numeric, key=lambda key: -len(levels[key]))[:2]
-    rest = [key for key in results.axes if key not in (down, across)]
-    entries = [
-        e for e in ranking.entries if None not in (results.value(e.config, down), results.value(e.config, across))
-    ]
-    finite = [entry.median for entry in entries if np.isfinite(entry.median)]
-    if not finite:
-        return None
-    facet = {e.config: results.label(e.config, rest) if rest else "" for e in sorted(entries, key=lambda e: e.config)}
-    if len(set(facet.values())) > MOST_MAPS:
-        facet = dict.fromkeys(facet, f"best over {', '.join(rest)}")
-    ys, xs = sorted(levels[down]), sorted(levels[across])
-    maps = {title: np.full((len(ys), len(xs)), np.nan) for title in facet.values()}
-    for entry in reversed(entries):  # The best is written last.
-        maps[facet[entry.config]][
-            ys.index(results.value(entry.config, down)), xs.index(results.value(entry.config, across))
-        ] = entry.median
-    accuracy = ranking.metric.endswith("accuracy")
-    log = not accuracy and 0 < 10 * min(finite) < max(finite)
-    norm, palette = (LogNorm if log else Normalize)(min(finite), max(finite)), "viridis" if accuracy else "viridis_r"
-    figure, grid = panels(list(maps), height=4.4)
-    room = MOST_TICKS if len(maps) == 1 else MOST_TICKS // 2
-    for axes, cells in zip(grid, maps.values(), strict=True):
-        table = pd.DataFrame(
-            np.where(np.isinf(cells), np.nan, cells), [f"{y:.6g}" for y in ys], [f"{x:.6g}" for x in xs]
-        )
-        notes: Any = len(xs) <= room * 2 // 3 and len(ys) <= MOST_TICKS
-        ticks = {"xticklabels": -(-len(xs) // room), "yticklabels": -(-len(ys) // MOST_TICKS)}
-        sns.heatmap(
-            table,
-            vmin=norm.vmin,
-            vmax=norm.vmax,
-            norm=norm,
-            cmap=palette,
-            cbar=False,
-            annot=notes,
-            fmt=".3g" if accuracy else ".2g",
-            annot_kws={"size": 7},
-            ax=axes,
-            **ticks,
-        )
-        rows, columns = np.nonzero(np.isinf(cells))
-        axes.plot(columns + 0.5, rows + 0.5, "x", color="black", markersize=4)
-        axes.set(xlabel=across, ylabel=down)
-        axes.tick_params(axis="y", rotation=0)
-        axes.grid(False)
-    bar = figure.colorbar(ScalarMappable(norm, palette), ax=grid, label=f"median {in_words(ranking.metric)}", aspect=30)
-    bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show(float(f"{value:.4g}"))))
-    bar.ax.yaxis.set_minor_locator(NullLocator())
-    return Drawing(
-        "heat_map",
-        f"Median {in_words(ranking.metric)} {ranking.when}. Yellow is better; a cross marks divergence.",
-        figure,
-    )

@@ -10,12 +10,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from experiments.reporting import curves, layers, outcomes, summary
+from experiments.reporting import curves, layers, outcomes, summary, surfaces
 from experiments.reporting.canvas import Colours, Drawing, theme
 from experiments.reporting.ranking import Ranking, in_words
 from experiments.results import Results
 
-MOST_ROWS, MOST_VERDICTS, MOST_BY_EPOCH = 1000, 8, 12
+MOST_ROWS, MOST_VERDICTS, MOST_SETTINGS, MOST_BY_EPOCH = 1000, 5, 20, 12
 
 
 def render(template: str, path: Path, **values: Any) -> None:
@@ -51,7 +51,7 @@ def _by_epoch(results: Results, metric: str) -> tuple[list[str], list[list[str]]
 def write(results: Results, ranking: Ranking, folder: Path, formats: Sequence[str] = ()) -> None:
     colours = Colours(results)
     with theme(json.dumps([results.configs, results.facts["name"]], ensure_ascii=False)):
-        final = [outcomes.final_scores(results, ranking, colours), outcomes.heat_map(results, ranking, colours)]
+        final = [draw(results, ranking, colours) for draw in (outcomes.final_scores, surfaces.trend, surfaces.heat_map)]
         figures = {
             "final": embed(final, folder, formats),
             "curves": embed(curves.learning_curves(results, ranking, colours), folder, formats),
@@ -78,6 +78,7 @@ def write(results: Results, ranking: Ranking, folder: Path, formats: Sequence[st
         ranking=ranking,
         metric=in_words(ranking.metric),
         answer=ranking.answer(results, MOST_VERDICTS),
+        head_to_head=ranking.head_to_head(results, colours.key, MOST_SETTINGS) if colours.key else {},
         problems=summary.problems(results),
         table=([*header[:-1], "seeds that the best wins", header[-1]], rows),
         unlisted=len(results.configs) - len(rows),

@@ -131,15 +131,27 @@ class Ranking:
     entries: list[Entry]
     when: str  # Such as "after epoch 10".
     basis: str  # Such as "on 10,000 validation rows".
+    judge: Judge
 
-    def sentence(self, results: Results, entry: Entry) -> str:
-        verdict, best, other = entry.verdict, results.label(self.entries[0].config), results.label(entry.config)
+    def _sentence(self, best: str, other: str, verdict: Verdict | None) -> str:
         assert verdict
-        if len(results.axes) > 1:
-            best, other = f"[{best}]", f"[{other}]"
+        best, other = (f"[{name}]" if ", " in best + other else name for name in (best, other))
         claim = f"{best} has a {'lower' if _sign(self.metric) > 0 else 'higher'} {in_words(self.metric)} than {other}"
         claim += f" {self.when} in {verdict.wins} of {verdict.seeds} seeds" + f", {self.basis}" * bool(self.basis)
         return f"{claim}." if verdict.decided else f"Inconclusive: {claim}; {verdict.doubt}."
+
+    def head_to_head(self, results: Results, key: str, most: int) -> dict[str, str]:
+        """For each setting of the other swept keys, the best value of `key` against the second best."""
+        others, rivals = [name for name in results.axes if name.split(".")[0] != key], dict[str, list[int]]()
+        for at in sorted(entry.config for entry in self.entries) if others else ():
+            rivals.setdefault(results.label(at, others), []).append(at)
+        place = {entry.config: rank for rank, entry in enumerate(self.entries)}
+        pairs = {setting: sorted(own, key=place.__getitem__)[:2] for setting, own in rivals.items() if len(own) > 1}
+        own_keys = [name for name in results.axes if name not in others]
+        return {
+            setting: self._sentence(results.label(a, own_keys), results.label(b, own_keys), self.judge.compare(a, b))
+            for setting, (a, b) in (pairs.items() if len(pairs) <= most else ())
+        }
 
     def answer(self, results: Results, most: int) -> list[str]:
         """The verdicts in a few sentences."""
@@ -155,12 +167,12 @@ class Ranking:
             return [
                 f"The median {in_words(self.metric)} {self.when} is {spread}. There is no other configuration to compare."
             ]
-        sentences = [self.sentence(results, entry) for entry in others[:most]]
+        sentences = [
+            self._sentence(results.label(best.config), results.label(e.config), e.verdict) for e in others[:most]
+        ]
         if len(others) > most:
             beaten = sum(bool(entry.verdict and entry.verdict.decided) for entry in others)
-            sentences.append(
-                f"In all, the best is shown to beat {beaten:,} of the other {len(others):,}; the rest are inconclusive."
-            )
+            sentences.append(f"In all, the best is shown to beat {beaten:,} of the other {len(others):,}.")
         return sentences
 
 
@@ -198,4 +210,4 @@ def rank(results: Results, metric: str | None = None, epoch: int | None = None) 
         if counts
         else ""
     )
-    return Ranking(metric, epoch, entries, when, basis)
+    return Ranking(metric, epoch, entries, when, basis, judge)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from rich import box
@@ -25,14 +26,15 @@ def summarize(results: Results, ranking: Ranking, folder: Path) -> None:
         table.add_column(name, overflow="fold")
     for row in rows:
         table.add_row(*row)
-    print(f"\nMedians over seeds {ranking.when}:", end="")
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    print(f"\nMedians over seeds {ranking.when}:", *map(str.rstrip, drawn.get().splitlines()[1:]), sep="\n")
     lines = [f"The report ranks {len(results.configs) - len(rows):,} more."] * (len(rows) < len(results.configs))
     lines += ranking.answer(results, MOST_VERDICTS) + summary.problems(results)
     lines += [
         f"At the start, with {name}, {text}."
         for _, name, text in summary.findings(results)
-        if "holds" not in text and "grows" not in text
+        if re.search("identical|vanishes|explodes", text)
     ][:3]
     print(
         *lines,

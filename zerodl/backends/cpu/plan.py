@@ -156,8 +156,10 @@ class Plan:
         masks_down = round_up(p.m, LANES)
         p = p._replace(masks=self._scratch(2 * masks_down * -(-p.k // WORD)), masks_down=masks_down)
         dense, sparse = self._dense(p), []
-        for first, vectors in _pieces(p.n, sparse_width(p)):
-            for part in self._parts(_columns(p, first, vectors), sparse_depth(p, vectors)):
+        for first, vectors in _pieces(p.n, ROW_VECTORS):
+            # With few rows or a short sum, cutting k costs more than the cache gives back.
+            depth = p.k if p.m < 8 or p.k <= 2 * WORD else PANEL_VECTORS // vectors // WORD * WORD
+            for part in self._parts(_columns(p, first, vectors), depth):
                 sparse += _call(products.sparse, (vectors, part.scale != NONE), *part)
         sparse += _call(masks.skip, (), len(dense))
         flipped = p.a_right != 1
@@ -180,14 +182,6 @@ class Plan:
             if first:
                 part = part._replace(start=sums[0], start_down=sums[1])
             yield part if first == firsts[-1] else part._replace(k=depth, out=sums[0], out_down=sums[1], scale=NONE)
-
-
-def sparse_width(p: Product) -> int:
-    return ROW_VECTORS
-
-
-def sparse_depth(p: Product, vectors: int) -> int:
-    return p.k if p.m < 8 or p.k <= 2 * WORD else max(1, PANEL_VECTORS // vectors // WORD) * WORD
 
 
 def _columns(p: Product, first: int, count: int) -> Product:

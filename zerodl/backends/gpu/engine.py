@@ -14,14 +14,16 @@ import numpy as np
 from zerodl.backends import counter
 from zerodl.backends.arrays import ArrayEngine
 from zerodl.backends.engine import Engine, Replay
-from zerodl.backends.gpu.plan import Segment, plan
+from zerodl.backends.gpu.plan import Plan, Segment, arena_floats
 from zerodl.backends.gpu.tiling import Card
 from zerodl.backends.layout import Layout
 from zerodl.backends.tape import Recording, Step
+from zerodl.errors import InputError
 
 MOST_RUNS = 4096
 _uploaded: dict[tuple[int, int], Any] = {}
-_plan = lru_cache(maxsize=32)(plan)
+SPARSE_SHARE = 1 / 3
+_plan, _program = lru_cache(maxsize=64)(Plan), lru_cache(maxsize=64)(Plan.program)
 
 
 @cp.fuse()
@@ -78,20 +80,23 @@ class GpuEngine(OnCard):
         super().__init__(recording, runs)
         limits = cp.cuda.Device().attributes
         card = Card(limits["MultiProcessorCount"], limits["MaxSharedMemoryPerBlockOptin"])
-        size, *self.programs = _plan(recording, runs, card)
-        self.layout, self.arena = self.programs[0].layout, cp.zeros((runs, size), np.float32)
+        steps = recording.train, recording.evaluate
+        self.plans = [[_plan(recording.state, step, runs, card, sparse) for sparse in (False, True)] for step in steps]
+        size = arena_floats(self.plans[0] + self.plans[1])
+        if size >= 1 << 31:
+            raise InputError("this network is too large for the GPU backend, which takes up to 8 GiB for one run")
+        self.layout, self.arena = self.plans[0][0].layout, cp.zeros((runs, size), np.float32)
 
     @staticmethod
     def evaluation_batch(sizes: Sequence[int]) -> int:
         return 64 if sum(sizes) <= 128 or sum(sizes) > 1 << 14 else 512
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        program, arena, rows = (
-            self.programs[step is self.recording.evaluate],
-            self.arena,
-            (self.upload(x), self.upload(labels)),
-        )
-        module, shared = _module(program.source, arena.device.id), 4 * program.layout.size * program.resident
+        sample = x[:: -(-len(x) // 64)]
+        plan = self.plans[step is self.recording.evaluate][bool(np.count_nonzero(sample) < SPARSE_SHARE * sample.size)]
+        arena, rows, shared = self.arena, (self.upload(x), self.upload(labels)), 4 * plan.layout.size * plan.resident
+        program = _program(plan, arena.shape[1])
+        module = _module(program.source, arena.device.id)
         kernels = {
             s.kernel: module.get_function(s.kernel) for segments in program.variants for s in segments if s.kernel
         }
@@ -104,12 +109,12 @@ class GpuEngine(OnCard):
                 (segment.launch.blocks, len(arena)), (segment.launch.threads,), arguments, shared_mem=shared
             )
 
-        if program.resident:
+        if plan.resident:
             kernels["resident"].max_dynamic_shared_size_bytes = shared
             return lambda picks: launch(program.variants[0][0], picks)
         from zerodl.backends.gpu.graph import Graphs
 
-        return Graphs(program, arena, launch, self.tf32)
+        return Graphs(program, plan.layout, arena, launch, self.tf32)
 
 
 class Tf32Engine(GpuEngine):

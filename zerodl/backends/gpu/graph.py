@@ -12,6 +12,7 @@ import numpy as np
 from nvmath.bindings import cublas  # CuPy's own cuBLAS calls refuse to be captured.
 
 from zerodl.backends.gpu.plan import Program, Segment
+from zerodl.backends.layout import Layout
 from zerodl.backends.tape import Op, View
 
 LENGTHS = (40, 8, 1)  # Steps in a graph. Any number of steps is a sum of these.
@@ -28,8 +29,10 @@ def _handle(card: int, thread: int) -> int:
 class Graphs:
     """Replays a program. `launch(segment, picks)` starts one of our kernels on the current stream."""
 
-    def __init__(self, program: Program, arena: Any, launch: Callable[[Segment, Any], None], tf32: bool) -> None:
-        self.program, self.arena, self.launch = program, arena, launch
+    def __init__(
+        self, program: Program, layout: Layout, arena: Any, launch: Callable[[Segment, Any], None], tf32: bool
+    ) -> None:
+        self.program, self.layout, self.arena, self.launch = program, layout, arena, launch
         self.precision = cublas.ComputeType.COMPUTE_32F_FAST_TF32 if tf32 else cublas.ComputeType.COMPUTE_32F
         self.handle = _handle(arena.device.id, threading.get_ident())
         segments = program.variants[0]
@@ -43,7 +46,7 @@ class Graphs:
         """cuBLAS is column-major, so it computes out.T = b.T @ a.T."""
 
         def place(view: View) -> tuple[int, ...]:
-            at, _, _, down, _ = self.program.layout[view.base]
+            at, _, _, down, _ = self.layout[view.base]
             return self.arena.data.ptr + 4 * at, FLOAT32, down, self.arena.shape[1]
 
         (out,), (a, b), alpha = op.outputs, op.inputs[:2], SCALES.ctypes.data + 8 * (op.kind == "matmul_add")

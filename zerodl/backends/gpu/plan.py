@@ -11,11 +11,14 @@ from zerodl.backends.fusion import optimize
 from zerodl.backends.gpu import source, tiling
 from zerodl.backends.gpu.tiling import Card, Launch
 from zerodl.backends.layout import Layout, round_up
-from zerodl.backends.tape import Op, Recording, Step, View
-from zerodl.errors import InputError
+from zerodl.backends.tape import Op, Step, View
 
 SCALE = trace(lambda x, scale: x * scale, 2)
-MOST_RESIDENT_WORK = 1 << 20  # Multiply-adds in a step. With more, one processor for a run is too slow.
+# Limits in multiply-adds for a step or a product.
+MOST_RESIDENT_WORK = 1 << 20  # With more, one processor for a run is too slow.
+MOST_SHARED_WORK = 1 << 21  # Over all runs. With more, a product is worth a launch of its own.
+MOST_ROW_WORK = 1 << 24  # Over all runs, zeros left out. `row_product` reads the right factor once for each row.
+LEAST_PANEL_WORK = 1 << 27  # Over all runs. With less, `panel_product` leaves much of the card idle.
 
 
 class Segment(NamedTuple):
@@ -30,35 +33,13 @@ class Segment(NamedTuple):
 class Program:
     """Steps take turns among `variants`, which gather into different buffers so that gathering can run ahead."""
 
-    layout: Layout
     source: str
     variants: Sequence[Sequence[Segment]]
-
-    @property
-    def resident(self) -> bool:
-        return len(self.variants) == 1
 
 
 def pitch(cols: int) -> int:
     """Whole 16-byte words; for narrow rows an odd number, which spreads a column over shared memory's banks."""
     return round_up(cols, 4) + 4 * (round_up(cols, 4) % 8 == 0 and cols < 256)
-
-
-def for_cublas(op: Op, runs: int) -> bool:
-    """Whether a product is worth a launch of its own."""
-    return op.kind.startswith("matmul") and op.work > 1_000_000 and min(op.outputs[0].cols, op.inputs[0].cols) > 16
-
-
-def _scale_first(step: Step, runs: int) -> list[Op]:
-    """cuBLAS takes one scale for a whole stack, so each run's own is multiplied into the right factor."""
-    ops = list(step)
-    for op in [op for op in step if op.kind == "matmul_add" and for_cublas(op, runs)]:
-        a, b, scale, w = op.inputs
-        scaled, at = View(-3 - w.number, b.rows, b.cols), ops.index(op)
-        ops[at] = replace(op, inputs=(a, scaled, w))
-        ready = max(n for n in range(at) if ops[n].writes & {b, scale})
-        ops.insert(ready + 1, Op("map", (scaled,), (b, scale), SCALE))
-    return list(optimize(tuple(ops)))
 
 
 def _crossing(op: Op) -> set[View]:
@@ -68,52 +49,84 @@ def _crossing(op: Op) -> set[View]:
     return right_factor | {view.base for view in op.inputs if view.flipped or view.rows != rows}
 
 
-def _cut(ops: Sequence[Op], runs: int) -> list[list[Op]]:
-    """Cut after the gather, around cuBLAS's products, and wherever a block would need another block's rows."""
-    cuts: list[list[Op]] = []
-    for op in ops:
-        last = cuts[-1] if cuts else [op]
-        alone = for_cublas(op, runs) or for_cublas(last[0], runs) or last[0].kind == "gather"
-        if alone or any(_crossing(op) & earlier.writes or _crossing(earlier) & op.writes for earlier in last):
-            cuts.append([])
-        cuts[-1].append(op)
-    return cuts
+class Plan:
+    """One step for a stack of `runs`. `sparse` says that under a third of the data's values are not zero."""
+
+    def __init__(self, state: Sequence[View], step: Step, runs: int, card: Card, sparse: bool) -> None:
+        self.runs, self.card, step = runs, card, optimize(step)
+        twins = {view: replace(view, number=-1 - at) for at, view in enumerate(step[0].outputs)}
+        self._sparse = {*twins, *twins.values()} if sparse else set()
+        scratch = sum(tiling.row_scratch_bytes(op, 2 * tiling.ROW_THREADS) for op in step)
+        fits = 4 * Layout(state, step, pitch).size + scratch <= card.shared_bytes and scratch <= tiling.MOST_SCRATCH
+        self.resident = fits and sum(op.work for op in step) <= MOST_RESIDENT_WORK
+        ops = list(step) if self.resident else self._scale_first(step)
+        self._variants = [ops] if self.resident else [ops, [op.renamed(twins) for op in ops]]
+        self.layout = Layout(state, [op for ops in self._variants for op in ops], pitch)
+
+    def _route(self, op: Op) -> str:
+        """Who does an op: a kernel "shared" with its neighbours, "panel" or "cublas"."""
+        if not op.kind.startswith("matmul") or op.work < 1 << 20 or op.work * self.runs <= MOST_SHARED_WORK:
+            return "shared"
+        (rows, cols), a = op.outputs[0].shape, op.inputs[0]
+        sparse, few = a.base in self._sparse, rows * self.runs <= 2 * self.card.processors
+        if min(cols, a.cols) <= 16 or (
+            few and tiling.suits_rows(op) and op.work * self.runs <= MOST_ROW_WORK * (4 if sparse else 1)
+        ):
+            return "shared"
+        return "panel" if sparse and op.work * self.runs >= LEAST_PANEL_WORK else "cublas"
+
+    def _scale_first(self, step: Step) -> list[Op]:
+        """cuBLAS takes one scale for a whole stack, so each run's own is multiplied into the right factor."""
+        ops = list(step)
+        for op in [op for op in step if op.kind == "matmul_add" and self._route(op) == "cublas"]:
+            a, b, scale, w = op.inputs
+            scaled, at = View(-3 - w.number, b.rows, b.cols), ops.index(op)
+            ops[at] = replace(op, inputs=(a, scaled, w))
+            ready = max(n for n in range(at) if ops[n].writes & {b, scale})
+            ops.insert(ready + 1, Op("map", (scaled,), (b, scale), SCALE))
+        return list(optimize(tuple(ops)))
+
+    def _joins(self, segment: list[Op], op: Op) -> bool:
+        """A segment ends after the gather, around large products, and where a block would need another's rows."""
+        if self._route(segment[0]) == "panel":
+            return len(segment) == 1 and source.follows(segment[0], op)
+        if segment[0].kind == "gather" or self._route(segment[0]) == "cublas" or self._route(op) != "shared":
+            return False
+        if sum(map(tiling.row_scratch_bytes, [*segment, op])) > tiling.MOST_SCRATCH:
+            return False
+        return not any(_crossing(op) & earlier.writes or _crossing(earlier) & op.writes for earlier in segment)
+
+    def _cut(self, ops: Sequence[Op]) -> list[tuple[Op, ...]]:
+        cuts = [[ops[0]]]
+        for op in ops[1:]:
+            if not self._joins(cuts[-1], op):
+                cuts.append([])
+            cuts[-1].append(op)
+        return list(map(tuple, cuts))
+
+    def program(self, arena: int) -> Program:
+        """The kernels, for runs that lie `arena` floats apart."""
+        if self.resident:
+            (step,) = self._variants
+            launch = tiling.resident_launch(step, self.runs, self.card)
+            text = source.resident_kernel("resident", step, self.layout, launch, arena)
+            return Program(source.HEADER + text, [[Segment(step, "resident", launch)]])
+        segments: dict[tuple[Op, ...], Segment] = {}
+        texts, variants = [source.HEADER], list(map(self._cut, self._variants))
+        for cuts in variants:
+            for at, ops in enumerate(cuts):
+                if (route := self._route(ops[0])) == "cublas":
+                    segments[ops] = Segment(ops)
+                elif ops not in segments:
+                    launch = (tiling.panel_launch if route == "panel" else tiling.segment_launch)(
+                        ops, self.runs, self.card
+                    )
+                    segments[ops] = Segment(ops, f"segment{len(segments)}", launch)
+                    needed = set[View]().union(*(op.reads for later in cuts[at + 1 :] for op in later))
+                    texts.append(source.segment_kernel(segments[ops].kernel, ops, self.layout, launch, needed, arena))
+        return Program("".join(texts), [[segments[ops] for ops in cuts] for cuts in variants])
 
 
-def _variants(step: Step, state: Sequence[View], runs: int, card: Card) -> list[list[Op]]:
-    fits = 4 * Layout(state, step, pitch).size <= card.shared_bytes
-    if fits and sum(op.work for op in step) <= MOST_RESIDENT_WORK:
-        return [list(step)]
-    ops = _scale_first(step, runs)
-    twins = {view: replace(view, number=-1 - at) for at, view in enumerate(step[0].outputs)}
-    return [ops, [op.renamed(twins) for op in ops]]
-
-
-def _program(variants: list[list[Op]], layout: Layout, runs: int, card: Card, arena: int) -> Program:
-    if len(variants) == 1:
-        launch = tiling.resident_launch(variants[0], runs, card)
-        text = source.resident_kernel("resident", variants[0], layout, launch, arena)
-        return Program(layout, source.HEADER + text, [[Segment(variants[0], "resident", launch)]])
-    segments: dict[tuple[Op, ...], Segment] = {}
-    texts, cuts = [source.HEADER], [list(map(tuple, _cut(ops, runs))) for ops in variants]
-    for own in cuts:
-        for at, ops in enumerate(own):
-            if for_cublas(ops[0], runs):
-                segments[ops] = Segment(ops)
-            elif ops not in segments:
-                name, launch = f"segment{len(segments)}", tiling.segment_launch(ops, runs, card)
-                needed = set[View]().union(*(op.reads for later in own[at + 1 :] for op in later))
-                texts.append(source.segment_kernel(name, ops, layout, launch, needed, arena))
-                segments[ops] = Segment(ops, name, launch)
-    return Program(layout, "".join(texts), [[segments[ops] for ops in own] for own in cuts])
-
-
-def plan(recording: Recording, runs: int, card: Card) -> tuple[int, Program, Program]:
-    """Floats in a run's arena, and the programs for training and for evaluation."""
-    steps = [_variants(optimize(step), recording.state, runs, card) for step in (recording.train, recording.evaluate)]
-    layouts = [Layout(recording.state, [op for ops in variants for op in ops], pitch) for variants in steps]
-    arena = round_up(max(layout.size for layout in layouts), 32)
-    if arena >= 1 << 31:
-        raise InputError("this network is too large for the GPU backend, which takes up to 8 GiB for one run")
-    train, evaluate = (_program(*pair, runs, card, arena) for pair in zip(steps, layouts, strict=True))
-    return arena, train, evaluate
+def arena_floats(plans: Sequence[Plan]) -> int:
+    """Room for any of these plans, in whole cache lines."""
+    return round_up(max(plan.layout.size for plan in plans), 32)

@@ -13,7 +13,7 @@ from zerodl.backends.gpu.tiling import WARP, Launch
 from zerodl.backends.layout import Layout, round_up
 from zerodl.backends.tape import Op, View
 
-HEADER = (Path(__file__).parent / "primitives.cuh").read_text("utf-8")
+HEADER = "".join((Path(__file__).parent / name).read_text("utf-8") for name in ("primitives.cuh", "sparse.cuh"))
 ARGUMENTS = "float* arenas, const float* __restrict__ data, const int* __restrict__ labels, const int* __restrict__ picks, long long run_step, int steps"
 TYPES = {"f": "float", "u": "unsigned", "b": "bool"}
 INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "left_shift": "<<", "right_shift": ">>"}
@@ -39,6 +39,12 @@ def _expression(operation: str, kind: str, arguments: Sequence, inputs: Sequence
 
 def conflict(first: Op, second: Op) -> bool:
     return bool(first.writes & (second.reads | second.writes) or first.reads & second.writes)
+
+
+def follows(op: Op, then: Op) -> bool:
+    """Whether the map `then` can work on the product's sums while they are still in registers."""
+    alike = op.kind == "matmul" and then.kind == "map" and then.outputs[0].shape == op.outputs[0].shape
+    return alike and op.writes <= then.reads and not op.reads & then.writes
 
 
 class Writer:
@@ -75,30 +81,40 @@ class Writer:
         )
         return name
 
-    def _product(self, op: Op, then: Op | None, later: set[View]) -> tuple[str, int]:
-        (a, b), (out,), tile = op.inputs[:2], op.outputs, tiling.tile(op, self.launch)
+    def _product(self, op: Op, then: Op | None, later: set[View], team: str) -> tuple[str, int]:
+        (a, b), (out,) = op.inputs[:2], op.outputs
         if then:
             assert isinstance(then.formula, Formula)
             inputs = [None if view == out else view for view in then.inputs]
             store = self._formula(then.formula, inputs, then.outputs, out if out in later - then.writes else None)
         else:
             store = self._formula(SUBTRACT if op.kind == "matmul_add" else KEEP, [None, *op.inputs[2:]], op.outputs)
-        skip = self.launch.resident and tile.height == 1 and op.work >= SKIP_FROM * min(a.shape)
-        constants = ", ".join(map(str, [self.view(a), self.view(b), *tile, int(skip), store]))
-        return f"product<{constants}>(m)", tile.threads(self.launch.share(op), b.cols)
+        launch, width = self.launch, tiling.lane_width(op)
+        factors = f"{self.view(a)}, {self.view(b)}"
+        if launch.panel:
+            constants = ", ".join(map(str, [launch.threads, self.view(out), factors, width, launch.panel, store]))
+            return f"panel_product<{constants}>(m)", 0
+        if tiling.suits_rows(op) and launch.share(op) == 1:
+            return f"row_product<{launch.threads}, {factors}, {width}, {store}>(m)", 0
+        tile, skip = tiling.tile(op, launch), a.cols == 1 and op.work >= SKIP_FROM
+        constants = ", ".join(map(str, [factors, *tile, int(skip), store]))
+        return f"{team}product<{constants}>(m)", tile.threads(launch.share(op), b.cols)
 
-    def _call(self, op: Op, then: Op | None, later: set[View]) -> tuple[str, int]:
+    def _call(self, op: Op, then: Op | None, later: set[View], team: str) -> tuple[str, int]:
         """The call of a primitive, and how many threads it can keep busy."""
         share, (rows, cols) = self.launch.share(op), op.outputs[0].shape
         views, width = ", ".join(map(self.view, op.outputs + op.inputs)), tiling.map_width(op, self.launch)
         if op.kind == "gather":
-            return f"gather<{views}, {width}>(m, data, labels, rows)", share * cols
+            return f"{team}gather<{views}, {width}>(m, data, labels, rows)", share * cols
         if op.kind == "softmax_loss":
             split = tiling.softmax_split(op, self.launch)
-            return f"softmax_loss<{views}, {split}>(m)", share * split
+            return f"{team}softmax_loss<{views}, {split}>(m)", share * split
         if isinstance(op.formula, Formula):
-            return f"map<{rows}, {cols}, {width}, {self._formula(op.formula, op.inputs, op.outputs)}>(m)", share * cols
-        return self._product(op, then, later)
+            return (
+                f"{team}map<{rows}, {cols}, {width}, {self._formula(op.formula, op.inputs, op.outputs)}>(m)",
+                share * cols,
+            )
+        return self._product(op, then, later, team)
 
     @property
     def barrier(self) -> str:
@@ -108,33 +124,39 @@ class Writer:
         """A map joins the product before it, and a barrier stands only where one op waits for another."""
         rest, phase, first, threads = list(ops), list[Op](), 0, self.launch.threads
         while rest:
-            op, then = rest.pop(0), None
-            if (
-                op.kind == "matmul"
-                and rest
-                and rest[0].kind == "map"
-                and rest[0].outputs[0].shape == op.outputs[0].shape
-            ):
-                then = rest.pop(0) if op.writes <= rest[0].reads and not op.reads & rest[0].writes else None
+            op = rest.pop(0)
+            then = rest.pop(0) if rest and follows(op, rest[0]) else None
             together = [op, then] if then else [op]
             if any(conflict(earlier, now) for earlier in phase for now in together):
                 yield self.barrier
                 phase, first = [], 0
-            call, busy = self._call(op, then, self.needed.union(*(later.reads for later in rest)))
-            yield f"Team<{threads}, {self.launch.share(op)}, {first}>::{call};"
+            team = f"Team<{threads}, {self.launch.share(op)}, {first}>::"
+            call, busy = self._call(op, then, self.needed.union(*(later.reads for later in rest)), team)
+            yield f"{call};"
             phase, first = phase + together, (first + round_up(busy, WARP)) % threads
 
     def kernel(self, name: str, lines: Sequence[str]) -> str:
         formulas, body = "\n".join(self.formulas), "\n  ".join(lines)
-        bounds = f"__launch_bounds__({self.launch.threads})"
+        together = min(int(self.launch.crowd), 16, 1024 // self.launch.threads)  # Caps the registers.
+        bounds = f"__launch_bounds__({self.launch.threads}{f', {together}' * (together > 1)})"
         return f'namespace {name}_ {{\n{formulas}\nextern "C" __global__ void {bounds} {name}({ARGUMENTS}) {{\n  {body}\n}}\n}}\n'
+
+
+def _spread(op: Op, ops: Sequence[Op]) -> Op:
+    """One row is one block's work. A lone update of one row is transposed, so that all blocks share it."""
+    if op.kind != "matmul_add" or op.outputs[0].rows > 1 or sum(conflict(op, other) for other in ops) > 1:
+        return op
+    a, b, *rest, out = op.inputs
+    return Op(op.kind, (out.T,), (b.T, a.T, *rest, out.T))
 
 
 def segment_kernel(name: str, ops: Sequence[Op], layout: Layout, launch: Launch, needed: set[View], arena: int) -> str:
     """Consecutive ops of one step, on the arena in global memory."""
     writer = Writer(layout, launch, needed)
     start = [f"float* m = arenas + (size_t)blockIdx.y * {arena};", "const int* rows = picks + blockIdx.y * run_step;"]
-    return writer.kernel(name, [*start, *writer.statements(ops)])
+    return writer.kernel(
+        name, [*start, *writer.statements([_spread(op, ops) if launch.blocks > 1 else op for op in ops])]
+    )
 
 
 def resident_kernel(name: str, step: Sequence[Op], layout: Layout, launch: Launch, arena: int) -> str:

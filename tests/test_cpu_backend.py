@@ -1,0 +1,128 @@
+"""The compiled CPU path against NumPy, and against itself."""
+
+import os
+import platform
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import ROOT, finish, start
+from parity import NUMPY, PIECES, assert_matches, outcome, problem
+
+from zerodl import Activation, Architecture, Backend, InputError, Recipe, Rows, Run, Stack
+from zerodl.backends import formulas
+from zerodl.backends.fusion import optimize
+from zerodl.recipe import record
+
+COMPILED = Backend()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_networks_match_numpy(seed):
+    rng = np.random.default_rng(seed)
+    sizes = [int(size) for size in rng.choice([1, 15, 16, 17, 130], rng.integers(2, 6))]
+    options = {"density": rng.choice([0, 0.15, 1]), "activation": rng.choice(["relu", "sigmoid", "tanh"])}
+    assert_matches(
+        problem(sizes, int(rng.choice([1, 2, 7, 32, 100])), runs=int(rng.choice([1, 16])), **options), COMPILED
+    )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        problem([784, 50, 10], 1, density=0.2),
+        problem([700, 150, 10], 50, density=0.2),
+        problem([700, 70, 10], 300, density=0.2, activation="tanh"),
+        problem([600, 140, 140, 3], 700, density=1, activation="tanh"),
+        problem([9, 40, 1000], 5),
+        problem([25, 16, 3], 1, runs=19),
+    ],
+    ids=["online", "sparse", "sparse, long batch", "dense, long batch", "1000 classes", "spare lanes"],
+)
+def test_sums_cut_into_parts_match_numpy(case):
+    assert_matches(case, COMPILED, steps=3)
+
+
+@pytest.mark.parametrize("name", PIECES)
+def test_every_piece_matches_numpy(name):
+    assert_matches(PIECES[name], COMPILED, steps=20)
+
+
+@pytest.mark.parametrize("backend", [COMPILED, NUMPY], ids=["compiled", "numpy"])
+@pytest.mark.parametrize("name", [name for name in PIECES if name != "sparse online"])
+def test_a_run_has_the_same_bits_alone_and_in_a_stack_with_a_diverging_mate(name, backend, monkeypatch):
+    monkeypatch.setattr("zerodl.backends.cpu.engine._lanes_pay_from", lambda recording: 2)
+    recipe, (run, _), rows = PIECES[name]
+    mates = [replace(run, seed=seed, settings={"lr": 1e30}) for seed in range(1, 16)]
+    steps = 2000 if backend.compile else 100
+    alone, stacked = (outcome((recipe, runs, rows), backend, steps) for runs in ([run], [*mates[:5], run, *mates[5:]]))
+    for key, value in alone.items():
+        axis = int(key in ("train", "evaluate"))
+        np.testing.assert_array_equal(stacked[key].take(5, axis), value.take(0, axis), err_msg=key)
+
+
+@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="these are x86 targets")
+@pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma,+bmi,+bmi2"), ("generic", "")])
+def test_parity_on_cpus_without_avx512(name, features):
+    chosen = "(random_networks and 1) or cut_into_parts or (same_bits and compiled and batch)"
+    target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    assert "passed" in finish(start(__file__, "-q", "-k", chosen, module="pytest", cwd=ROOT, **target))
+
+
+FORMULAS = {
+    "exp": (np.exp, np.linspace(-86, 88, 4000)),
+    "log": (np.log, np.geomspace(1e-37, 1e38, 4000)),
+    "log near 1": (np.log, np.linspace(0.5, 2, 4000)),
+    "tanh": (np.tanh, np.r_[np.linspace(-12, 12, 3000), np.geomspace(1e-20, 1, 1000)]),
+    "log1p": (np.log1p, np.geomspace(1e-20, 1e20, 4000)),
+    "expm1": (np.expm1, np.r_[np.linspace(-20, 20, 3000), np.geomspace(1e-20, 1, 1000)]),
+    "the rest": (
+        lambda x: np.logaddexp(x, 1) + np.sign(x) ** 3 * np.clip(x, -1, 2) + abs(np.sin(x)) + np.where(~(x > 0), -x, 0),
+        np.linspace(-9, 9, 4000),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_compiled_formulas_are_accurate_to_float32(name):
+    function, x = FORMULAS[name]
+    x = x.astype(np.float32)[None]
+    recipe = Recipe(Architecture((1, 4000), bias=False), rule=lambda w, g: function(w))
+    stack = Stack(recipe, [Run(weights={"affine1.w": x})], Rows([[0]], [0]))
+    stack.train(1)
+    truth = function(x.astype(float))
+    np.testing.assert_allclose(stack.weights()["affine1.w"][0], truth, rtol=6e-7)
+    np.testing.assert_allclose(formulas.evaluate(formulas.trace(function, 1), x)[0], truth, rtol=6e-7)
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        (np.arctan, "np.arctan"),
+        (lambda x: x if x > 0 else 0, "np.where"),
+        (lambda x: x - x.mean(), ".mean"),
+        (np.sort, "np.sort"),
+    ],
+)
+def test_a_formula_that_cannot_be_compiled_names_the_operation(value, named):
+    with pytest.raises(InputError, match=named):
+        Stack(*problem([3, 4, 2], 2, activation=Activation(value, lambda x, y: 1)))
+
+
+def test_plain_sgd_never_stores_a_gradient():
+    recorded = record(PIECES["batch"][0], 32)
+    gradients = {parameter.gradient for parameter in recorded.model.parameters.values()}
+    assert gradients <= {view for op in recorded.recording.train for view in op.writes}
+    assert not gradients & {view for op in optimize(recorded.recording.train) for view in op.writes}
+
+
+def test_several_processes_fill_one_cache_and_the_next_compiles_nothing(tmp_path):
+    (tmp_path / "fit.py").write_text(
+        "import logging, zerodl\nlogging.basicConfig(level='INFO')\n"
+        "print(zerodl.Network([2, 2]).fit([[0, 1], [1, 0]], [0, 1])['train_loss'][-1])"
+    )
+    cache = {"NUMBA_CACHE_DIR": os.fspath(tmp_path / "cache")}
+    together = [finish(process) for process in [start(module="fit", cwd=tmp_path, **cache) for _ in range(2)]]
+    later = finish(start(module="fit", cwd=tmp_path, **cache))
+    assert "Compiling" in "".join(together) and "Compiling" not in later
+    assert all(printed.endswith(later) for printed in together)
