@@ -24,7 +24,10 @@ def _help() -> str:
         for group in ("init", "optimizer", "experiment")
     )
     keys = (CONF / "config.yaml").read_text("utf-8").partition("\n\n")[2]
-    return f"{EXAMPLES}\ngroups (by default he and sgd; settings are keys such as init.std):\n{''.join(groups)}\nkeys and defaults:\n{keys}"
+    return (
+        f"{EXAMPLES}\ngroups (by default he and sgd; settings are keys such as "
+        f"init.std):\n{''.join(groups)}\nkeys and defaults:\n{keys}"
+    )
 
 
 class _Parser(argparse.ArgumentParser):

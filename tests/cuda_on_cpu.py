@@ -58,7 +58,8 @@ static float __uint_as_float(unsigned u) { float f; memcpy(&f, &u, 4); return f;
 static unsigned __float_as_uint(float f) { unsigned u; memcpy(&u, &f, 4); return u; }
 static size_t* call;
 static void enter() {
-  ((void (*)(size_t, size_t, size_t, size_t, size_t, int))call[0])(call[1], call[2], call[3], call[4], call[5], call[6]);
+  auto kernel = (void (*)(size_t, size_t, size_t, size_t, size_t, int))call[0];
+  kernel(call[1], call[2], call[3], call[4], call[5], call[6]);
   over[threadIdx.x] = true, finished++;
 }
 extern "C" void launch(size_t* arguments, int blocks, int runs, int threads) {

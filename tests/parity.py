@@ -53,7 +53,12 @@ def outcome(case, backend, steps):
 def assert_matches(case, backend, steps=6, reference=NUMPY):
     ours, expected = outcome(case, backend, steps), outcome(case, reference, steps)
     start = Stack(*case, NUMPY).weights()
+    for name in ("train", "evaluate"):
+        (losses, hits), (true_losses, true_hits) = ours.pop(name), expected.pop(name)
+        np.testing.assert_allclose(losses, true_losses, rtol=1e-4, atol=1e-6, err_msg=name)
+        if case[2].x.any():  # With all-zero inputs the classes tie, and rounding picks the winner.
+            np.testing.assert_allclose(hits.mean(), true_hits.mean(), rtol=0.01, err_msg=name)
     for name, truth in expected.items():
         # Measured against how far training moved the weights, or a missing update would pass.
-        moved = abs(truth - start.get(name, 0)).max()
+        moved = abs(truth - start[name]).max()
         np.testing.assert_allclose(ours[name], truth, rtol=2e-6, atol=1e-3 * moved + 1e-6, err_msg=name)

@@ -100,7 +100,7 @@ def test_the_command_line_overrides_an_experiment():
     assert column("init.std", "experiment=mnist_curve", "init=he") == [None]
 
 
-@pytest.mark.parametrize("path", (ROOT / "conf/experiment").iterdir(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((ROOT / "conf/experiment").iterdir()), ids=lambda path: path.stem)
 def test_every_experiment_states_a_question(path):
     planned = expand(f"experiment={path.stem}")
     assert planned.options["question"].endswith("?") and planned.name == path.stem

@@ -304,8 +304,12 @@ def test_a_saved_model_predicts_as_its_run_scored(cli, no_figures):
     runs = pd.read_csv("results/a/runs.csv")
     best = runs[runs.hidden == runs.groupby("hidden").val_loss.median().idxmin()].val_loss.idxmin()
     assert f"hidden={runs.hidden[best]}, seed {runs.seed[best]}." in printed
-    for path, run in [("model.npz", best), *((f"models/run-{run + 1}.npz", run) for run in runs.index)]:
-        probabilities = load_model(f"results/a/{path}").predict_file("test.csv")
+    every = [
+        (next(Path("results/a/models").glob(f"hidden-{r.hidden}_*_seed-{r.seed}.npz")), r.Index)
+        for r in runs.itertuples()
+    ]
+    for path, run in [("results/a/model.npz", best), *every]:
+        probabilities = load_model(path).predict_file("test.csv")
         assert -np.log(probabilities[range(30), np.arange(30) // 10]).mean() == pytest.approx(
             runs.test_loss[run], rel=1e-4
         )

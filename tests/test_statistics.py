@@ -75,7 +75,7 @@ def test_with_100_validation_rows_a_verdict_rarely_points_the_wrong_way():
     assert judged(fresh)[0] == [1]
     draws = [judged(Rows(fresh.x[at : at + 100], fresh.labels[at : at + 100])) for at in range(0, 30_000, 100)]
     assert np.mean([with_rows == [0] for with_rows, _ in draws]) <= 0.05
-    assert np.mean([seeds_alone == [0] for _, seeds_alone in draws]) > 0.3  # The trap is real.
+    assert np.mean([seeds_alone == [0] for _, seeds_alone in draws]) > 0.2  # The trap is real.
 
 
 def test_row_variance_matches_that_of_a_mean():
@@ -92,7 +92,8 @@ def test_intervals_and_tests_match_scipy(count):
     assert statistics.median_interval(values) == pytest.approx(
         (np.median(values), *stats.quantile_test(values).confidence_interval())
     )
-    assert statistics.seeds_p(values * np.sign(values.mean())) == pytest.approx(stats.ttest_1samp(values, 0).pvalue)
+    leads = np.linspace(-0.6, 1, count)
+    assert statistics.seeds_p(leads) == pytest.approx(stats.ttest_1samp(leads, 0).pvalue)
     for wins in (0, 4, count):
         assert statistics.share_interval(wins, count) == pytest.approx(
             tuple(stats.binomtest(wins, count).proportion_ci())

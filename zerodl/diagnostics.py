@@ -66,9 +66,8 @@ def at_start(architecture: Architecture, init: Initializer, rows: Rows, seeds: S
     if identical.all():
         finding = "all units of a layer are identical, so they get the same gradient and can never come to differ"
     else:
-        verb = (
-            "vanishes" if growth < 1 / CHANGE else "explodes" if growth > CHANGE else "grows" if growth > 5 else "holds"
-        )
+        limits = 1 / CHANGE, 1 / 5, 5, CHANGE
+        verb = ("vanishes", "shrinks", "holds", "grows", "explodes")[np.searchsorted(limits, growth)]
         finding = f"the signal {verb}: after {depth} its spread is {growth:.2g} times the input's"
         if not 1 / CHANGE <= back <= CHANGE and np.isfinite(back):
             finding += (

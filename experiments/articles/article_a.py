@@ -64,14 +64,18 @@ def _he_against_normal(results: Results) -> list[Evidence]:
     perfect = (results.curves[:, METRICS.index("train_accuracy")] == 1).reshape(len(results.seed), last)
     first = np.where(perfect.any(1), perfect.argmax(1), last) + 1.0
     leads = first[results.members[normal]] - first[results.members[he]]
-    text = f"He reaches full training accuracy sooner in {(leads > 0).sum()} of {len(leads)} seeds, and later in {(leads < 0).sum()}."
+    text = (
+        f"He reaches full training accuracy sooner in {(leads > 0).sum()} of {len(leads)} seeds, "
+        f"and later in {(leads < 0).sum()}."
+    )
     return [*evidence, Evidence(side(leads, len(measures) + 1), text)]
 
 
 def initializers(results: Results) -> Section:
     seeds, ranking, colours = len(results.members[0]), rank(results), Colours(results)
     set_up = (
-        f"{CREDIT}. A 25-16-16-3 ReLU network learns noisy digits online, from four kinds of initial weights; normal is "
+        f"{CREDIT}. A 25-16-16-3 ReLU network learns noisy digits online, "
+        "from four kinds of initial weights; normal is "
         f"N(0, 1). The article ran one seed with 100 validation rows. We run {seeds} seeds with 10,000."
     )
     section = Section("Article A: initial weights", [set_up, WHY_HIGHER])
@@ -114,7 +118,10 @@ def initializers(results: Results) -> Section:
 
 def modes(results: Results) -> Section:
     ranking, colours = rank(results), Colours(results)
-    intro = "The same series also trains on mini-batches of 32 rows. At one learning rate they make 32 times fewer updates in an epoch, but an epoch takes less time."
+    intro = (
+        "The same series also trains on mini-batches of 32 rows. At one learning rate they make "
+        "32 times fewer updates in an epoch, but an epoch takes less time."
+    )
     section = Section("Article A: online against mini-batch", [intro, *ranking.answer(results, 1)])
     section.drawings = [
         curves.learning_curve(results, ranking, colours, "val_loss", by_time) for by_time in (False, True)

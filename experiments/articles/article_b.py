@@ -31,8 +31,10 @@ BACKENDS: dict[str, tuple[dict[str, object], str, tuple[float, ...]]] = {
 
 def mnist_curve(results: Results) -> Section:
     set_up = (
-        f"{CREDIT}. A 784-256-10 ReLU network learns MNIST (LeCun, Cortes and Burges) by SGD, in batches of 100. Accuracy is "
-        f"measured on the whole sets every {EVERY} steps. We run {len(results.seed)} seeds for {results.steps.max():,} steps."
+        f"{CREDIT}. A 784-256-10 ReLU network learns MNIST (LeCun, "
+        "Cortes and Burges) by SGD, in batches of 100. Accuracy is "
+        f"measured on the whole sets every {EVERY} steps. "
+        f"We run {len(results.seed)} seeds for {results.steps.max():,} steps."
     )
     (figure, (axes,)), rows, evidence = panels([""]), [], []
     for (metric, (name, published)), colour in zip(ACCURACY.items(), PALETTE, strict=False):
@@ -47,7 +49,10 @@ def mnist_curve(results: Results) -> Section:
             for source, values in (("published", published), ("our median", band[1, :10]))
         ]
         gap = abs(band[1, :10] - published).max()
-        text = f"Our median {name} accuracy is at most {gap:.4f} from the ten published values, and ends at {band[1, -1]:.4f}."
+        text = (
+            f"Our median {name} accuracy is at most {gap:.4f} from the ten published values, "
+            f"and ends at {band[1, -1]:.4f}."
+        )
         evidence.append(Evidence(1 if gap <= TOLERANCE else -1, text))
     log_scale(axes, "x", steps)
     name_axes(figure, "step", "accuracy")
@@ -71,7 +76,8 @@ def _ratios(seconds: dict[str, np.ndarray], slow: str, fast: str) -> tuple[np.nd
     ratios = seconds[slow] / seconds[fast]
     return (
         np.log(ratios),
-        f"{slow} time over {fast} time is {', '.join(f'{r:.2g}' for r in np.median(ratios, 1))} at widths 50, 256 and 512.",
+        f"{slow} time over {fast} time is {', '.join(f'{r:.2g}' for r in np.median(ratios, 1))} at widths 50, "
+        "256 and 512.",
     )
 
 
@@ -110,7 +116,8 @@ def backends(results: Results) -> Section:
 
     steps = int(results.steps.max())
     paragraphs = [
-        "The article times its engine on a Core i5 and a GTX 750 Ti, so only ratios carry over. Our textbook baseline (float64 "
+        "The article times its engine on a Core i5 and a GTX 750 Ti, "
+        "so only ratios carry over. Our textbook baseline (float64 "
         "NumPy, new arrays at each step) stands for the book's code, NumPy for OpenBLAS, and CuPy for cuBLAS. "
         f"Each run is timed alone, on one core, for {steps:,} steps{f' and scaled to {STEPS:,}' * (steps != STEPS)}. "
         f"Our hardware: {results.facts['provenance']['hardware']}.",

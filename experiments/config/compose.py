@@ -37,13 +37,14 @@ class Library:
     def require(self, group: str, name: str) -> None:
         if name not in (known := self.options(group)):
             raise UsageError(f"{group}={name} is unknown; {schema.suggest(name, known)}use {', '.join(known)}")
+        ours = CONF / group / f"{name}.yaml"
+        if ours.exists() and not ours.samefile(path := self.files(group)[name]):
+            raise UsageError(f"{path} has the name of a built-in {group}; rename it")
 
     def load(self, group: str, name: str) -> dict[str, Any]:
         self.require(group, name)
         if not (path := self.files(group).get(name)):
             return {}
-        if path.is_relative_to(self.own or CONF / "none") and (CONF / group / path.name).exists():
-            raise UsageError(f"{path} has the name of a built-in {group}; rename it")
         try:
             content: Any = OmegaConf.to_container(OmegaConf.load(path))
         except YAML_ERRORS as error:
@@ -51,6 +52,8 @@ class Library:
         for key in ("value", "slope") if group == "activation" else ("_target_",):
             if not isinstance(content, dict) or not isinstance(content.get(key), str):
                 raise UsageError(f"{path} needs a line such as `{key}: my_file.my_function`")
+        if group == "optimizer" and "lr" not in content:
+            raise UsageError(f"{path} needs a line such as `lr: 0.01`, the optimizer's customary rate")
         return content
 
 
@@ -97,11 +100,6 @@ def _defaults(experiment: str | None, library: Library) -> tuple[dict[str, Any],
     """The values that Hydra composes, and the experiment's own sweep."""
     choices = [f"experiment='{experiment}'"] if experiment else []
     choices += [f"hydra.searchpath=['file://{library.own.resolve().as_posix()}']"] if library.own else []
-    if experiment and (CONF / "experiment" / f"{experiment}.yaml").exists():
-        if not library.files("experiment")[experiment].is_relative_to(CONF):
-            raise UsageError(
-                f"{library.files('experiment')[experiment]} has the name of a built-in experiment; rename it"
-            )
     try:
         with warnings.catch_warnings(action="ignore"), initialize_config_dir(str(CONF), version_base="1.3"):
             values: Any = OmegaConf.to_container(compose("config", choices, return_hydra_config=True))

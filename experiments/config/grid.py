@@ -123,7 +123,12 @@ def _name(request: Request) -> str:
             os.path.basename(os.path.normpath(v)) if v and "data" in key else show(v) for v in request.axes[key][:40]
         ]
         parts.append(f"{key}-{'-'.join(values)}")
-    name = re.sub(r"[^\w.-]+", "", "_".join(parts).replace(",", "x")) or "default"
+    return slug("_".join(parts).replace(",", "x")) or "default"
+
+
+def slug(text: str) -> str:
+    """Text as a short file name."""
+    name = re.sub(r"[^\w.-]+", "", text)
     return name if len(name) <= 60 else f"{name[:53]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
@@ -177,7 +182,7 @@ def expand(request: Request) -> Grid:
     for init, optimizer, *values in itertools.product(inits, optimizers, *(axes[key] for key in plain)):
         config = init | optimizer | dict(zip(plain, values, strict=True))
         if config["lr"] is None:
-            config["lr"] = checked("lr", request.pieces["optimizer", config["optimizer"]].get("lr", 0.01))
+            config["lr"] = checked("lr", request.pieces["optimizer", config["optimizer"]]["lr"])
         _blank_unused(config)
         unique.setdefault(repr(identity(config)), config)
     configs = list(unique.values())

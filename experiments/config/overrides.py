@@ -34,7 +34,7 @@ def _range(key: str, sweep: RangeSweep) -> list[Any]:
     count = math.ceil((stop - start) / step) if finite else 0
     if not 0 < count <= MOST_RUNS:
         raise UsageError(f"{key}=range(...) has {max(count, 0):,} values; it must have from 1 to {MOST_RUNS:,}")
-    kind = int if isinstance(sweep.start + sweep.step, int) else float
+    kind = int if isinstance(sweep.start, int) and isinstance(sweep.step, int) else float
     return [kind(start + at * step) for at in range(count)]
 
 

@@ -82,7 +82,10 @@ def learning_curve(
     how = (
         "Each thin line is a configuration's median; the best is bold." if crowded else "Lines are medians over seeds."
     )
-    caption = f"{in_words(metric).capitalize()} by {'time' if by_time else 'epoch'}. {how} A band holds the middle 80% of seeds."
+    caption = (
+        f"{in_words(metric).capitalize()} by {'time' if by_time else 'epoch'}. "
+        f"{how} A band holds the middle 80% of seeds."
+    )
     caption += " Diverged runs are left out." * bool((results.status == "diverged").any())
     return Drawing(f"curves_{metric}" + "_by_time" * by_time, caption, figure)
 

@@ -24,7 +24,8 @@ def _dot_rows(
     diverged = [int(np.isinf(own).sum()) for own in values]
     names = [wrap(name + f" ({count} diverged)" * bool(count), 40) for name, count in zip(names, diverged, strict=True)]
     figure = Figure(
-        (WIDTH, 0.9 + len(names) * (0.36 if "\n" in "".join(names) or len(names) < 8 else 0.24)), layout="constrained"
+        (WIDTH, 0.9 + max(len(names), 2.5) * (0.36 if "\n" in "".join(names) or len(names) < 8 else 0.24)),
+        layout="constrained",
     )
     axes, rng = figure.subplots(), np.random.default_rng(0)
     for row, (own, shade) in enumerate(zip(values, shades, strict=True)):
@@ -84,7 +85,10 @@ def step_times(results: Results, colours: Colours) -> Drawing | None:
     figure.axes[0].set_ylabel("configuration")
     caption = "Time per training step, each run timed alone after a warm-up."
     if not results.facts["timing"]:
-        caption = "Throughput: runs shared stacks and cores, so these times depend on seeds and workers. Use timing=true to compare speeds."
+        caption = (
+            "Throughput: runs shared stacks and cores, so these times depend on seeds and workers. "
+            "Use timing=true to compare speeds."
+        )
         if results.reused.any():
             caption += (
                 " Reused runs are left out." if fresh.any() else " All these times are those stored by earlier sweeps."

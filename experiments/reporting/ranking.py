@@ -78,7 +78,7 @@ class Judge:
         )
         parts = [(theirs - ours, counts[0])] if same_rows else zip((ours, theirs), counts, strict=True)
         variance = sum(statistics.row_variance(*part) for part in parts)
-        return statistics.rows_p(_sign(self.metric) * lead, variance, min(counts), len(ours))
+        return statistics.rows_p(_sign(self.metric) * float(lead), variance, min(counts), len(ours))
 
     def compare(self, first: int, second: int) -> Verdict:
         """Whether configuration `first` is better than `second`."""
@@ -160,12 +160,14 @@ class Ranking:
         best, *others = self.entries
         if len(set(results.seed.tolist())) == 1:
             return [
-                "With one seed, this sweep cannot judge: another seed may give another order. Raise seeds= to 10 or more."
+                "With one seed, this sweep cannot judge: "
+                "another seed may give another order. Raise seeds= to 10 or more."
             ]
         if not others:
             spread = f"{best.median:.4g} (interval {best.low:.4g} to {best.high:.4g})"
             return [
-                f"The median {in_words(self.metric)} {self.when} is {spread}. There is no other configuration to compare."
+                f"The median {in_words(self.metric)} {self.when} is {spread}. "
+                "There is no other configuration to compare."
             ]
         sentences = [
             self._sentence(results.label(best.config), results.label(e.config), e.verdict) for e in others[:most]

@@ -54,7 +54,8 @@ def trend(results: Results, ranking: Ranking, colours: Colours) -> Drawing | Non
         colours.legend(figure)
     return Drawing(
         "trend",
-        f"Median {in_words(ranking.metric)} {ranking.when} by {key}, with its interval. Diverged configurations are left out.",
+        f"Median {in_words(ranking.metric)} {ranking.when} by {key}, "
+        "with its interval. Diverged configurations are left out.",
         figure,
     )
 

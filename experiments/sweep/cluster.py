@@ -37,7 +37,7 @@ def _usable_workers(client: Any, need_gpu: bool) -> list[str]:
     if not client.nthreads():
         print("Waiting for a Dask worker to join.")
         client.wait_for_workers(1)
-    engine, usable, problem = provenance.engine_fingerprint(), [], None
+    engine, usable, problem = provenance.engine_fingerprint(), list[str](), None
     for address, answer in client.run(_survey, need_gpu, on_error="return").items():
         if isinstance(answer, BaseException) or answer[0] != engine:
             has = f"no usable zerodl ({answer})" if isinstance(answer, BaseException) else answer[0]

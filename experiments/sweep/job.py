@@ -23,7 +23,7 @@ WARM_UP_STEPS = 100
 
 @dataclass(frozen=True)
 class Task:
-    """What runs must share to train as one stack. `data` is the data set's fingerprint; no `backend` is the textbook."""
+    """What runs must share to train as one stack. `data` is a fingerprint; no `backend` means the textbook."""
 
     recipe: Recipe
     backend: Backend | None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from experiments.config.grid import slug
 from experiments.reporting.ranking import rank, scores
 from experiments.results import Results
 from experiments.sweep.plan import Plan
@@ -36,8 +37,10 @@ def save_models(folder: Path, plan: Plan, results: Results, store: Store) -> dic
     sound = results.status == "ok"
     if plan.grid.options["save_model"] == "all":
         (folder / "models").mkdir()
-        for number in np.flatnonzero(sound):
-            _save(folder / "models" / f"run-{number + 1}.npz", int(number), plan, results, store)
+        for number in np.flatnonzero(sound).tolist():
+            planned, seed = plan.identify(number)
+            name = slug(results.label(results.config[number]).replace("=", "-").replace(",", "_"))
+            _save(folder / "models" / f"{name}_{planned.key[:8]}_seed-{seed}.npz", number, plan, results, store)
     if not sound.any():
         return None
     metric = "val_accuracy" if results.facts["metric"].endswith("accuracy") else "val_loss"

@@ -138,6 +138,10 @@ class Plan:
         at, place = divmod(number, len(self.grid.seeds))
         return self.configs[at], self.grid.seeds[place]
 
+    def numbers(self, at: int) -> dict[int, int]:
+        """A configuration's run numbers, by seed."""
+        return {seed: at * len(self.grid.seeds) + place for place, seed in enumerate(self.grid.seeds)}
+
     def _stack_size(self, task: Task) -> int:
         if self.grid.options["timing"] or task.backend is None:
             return 1

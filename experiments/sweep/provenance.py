@@ -35,7 +35,10 @@ def engine_fingerprint() -> str:
     """A hash of the source that computes a run's numbers, and of the versions of the libraries under it."""
     files = sorted(path for path in Path(zerodl.__file__).parent.rglob("*") if path.suffix in (".py", ".cuh"))
     source = b"".join(path.read_bytes() for path in [*files, Path(textbook.__file__)]).replace(b"\r\n", b"\n")
-    return f"zerodl {zerodl.__version__} ({hashlib.sha256(source).hexdigest()[:16]}), numpy {version('numpy')}, numba {version('numba')}"
+    return (
+        f"zerodl {zerodl.__version__} ({hashlib.sha256(source).hexdigest()[:16]}), "
+        f"numpy {version('numpy')}, numba {version('numba')}"
+    )
 
 
 def _git_commit() -> str | None:

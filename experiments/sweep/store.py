@@ -78,7 +78,10 @@ class Store:
 
     def find(self, key: str, numbers: dict[int, int]) -> list[Outcome]:
         """Stored runs, without their weights. `numbers` gives the wanted seeds' positions in the sweep."""
-        query = "SELECT seed, diverged, steps, seconds, stack_size, curves, groups FROM runs WHERE key = ? AND seed BETWEEN ? AND ?"
+        query = (
+            "SELECT seed, diverged, steps, seconds, stack_size, curves, "
+            "groups FROM runs WHERE key = ? AND seed BETWEEN ? AND ?"
+        )
         with self._guard():
             rows = self._db.execute(query, (key, min(numbers), max(numbers))).fetchall()
         found = []

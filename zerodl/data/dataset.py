@@ -117,7 +117,8 @@ def prepare(source: Source, validation: float = 0.1, train_rows: int | None = No
     shown = ", ".join(classes[:10]) + ", ..." * (len(classes) > 10)
     column = sheet.schema.label and f"label {'' if sheet.schema.header else 'in column '}{sheet.schema.label}, "
     summary = (
-        f"{source.name}: {sum(sizes):,} rows, {fitted.width:,} features, {column or ''}{len(classes):,} classes ({shown}); "
+        f"{source.name}: {sum(sizes):,} rows, {fitted.width:,} features, "
+        f"{column or ''}{len(classes):,} classes ({shown}); "
         f"{sizes[0]:,} train, {sizes[1]:,} validation, {sizes[2]:,} test; {'; '.join(how + notes)}."
     )
     assert splits[0]

@@ -86,7 +86,8 @@ def fit(sheet: Sheet, rows: np.ndarray) -> tuple[Encoder, list[str]]:
             known = ~np.isnan(x[:, at])
             x[~known, at] = fill[at] = np.median(x[known, at]) if known.any() else 0
         notes.append(
-            "imputed " + _listed([sheet.schema.numbers[at] if sheet.schema.numbers else str(at) for at in gaps])
+            "imputed "
+            + _listed([sheet.schema.numbers[at] if sheet.schema.numbers else str(at) for at in gaps.tolist()])
         )
     center, scale, how = _scaling(x)
     whole = np.ones(len(fill), bool) if x.dtype.kind != "f" else ~np.isnan(numbers).any(0)

@@ -22,7 +22,7 @@ def _could_be_label(column: np.ndarray | Coded) -> bool:
     """A few repeated names, or a few neighbouring whole numbers from about 0. Years and pixels are neither."""
     if isinstance(column, Coded):
         return 2 <= len(column.names) <= min(MOST_GUESSED_CLASSES, max(3, len(column.codes) // 2))
-    if (column[:100] % 1 > 0).any():
+    if (column[:100] > np.floor(column[:100])).any():
         return False
     values = np.unique(column[~np.isnan(column)])
     few = 2 <= len(values) <= min(MOST_GUESSED_CLASSES, max(3, 0.7 * len(column)))
@@ -61,6 +61,7 @@ def check_classes(path: Path, name: str | None, labels: Coded) -> None:
     spread = values is not None and (count > 10 if (values % 1).any() else count > 30 and np.ptp(values) > 3 * count)
     if spread or count > max(20, 0.6 * len(labels.codes)):
         raise InputError(
-            f"{what} has {count:,} different values in {len(labels.codes):,} rows, so it is continuous or an identifier. "
+            f"{what} has {count:,} different values in {len(labels.codes):,} rows, "
+            "so it is continuous or an identifier. "
             "zerodl classifies: choose another label=, or group the values into classes"
         )

@@ -81,7 +81,7 @@ def _blank(column: Column) -> np.ndarray:
 
 def _is_identifier(name: str, column: Column) -> bool:
     """Row numbers give away the class of a sorted file. Text identifiers are the encoder's to drop."""
-    if isinstance(column, Coded) or (column[:100] % 1 != 0).any():
+    if isinstance(column, Coded) or (column[:100] != np.floor(column[:100])).any():
         return False
     counts_rows = len(column) >= 20 and column[1] - column[0] == 1 and bool((np.diff(column) == 1).all())
     return counts_rows or bool(IDENTIFIER.fullmatch(name) and len(np.unique(column)) > 0.5 * len(column))

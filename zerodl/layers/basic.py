@@ -42,7 +42,9 @@ class Affine(Layer):
     def __init__(self, fan_in: int, fan_out: int, bias: bool = True, ops: Ops | None = None) -> None:
         super().__init__(ops)
         self.w, self.dw = self.parameter("w", (fan_in, fan_out), 0, decays=True)
-        self.b, self.db = self.parameter("b", (1, fan_out), 0) if bias else (None, None)
+        self.b = self.db = None
+        if bias:
+            self.b, self.db = self.parameter("b", (1, fan_out), 0)
 
     def forward(self, x: Any) -> Buffer:
         self.x = self.rows(x, self.w.shape[0])

@@ -14,7 +14,10 @@ from zerodl.backends.layout import Layout, round_up
 from zerodl.backends.tape import Op, View
 
 HEADER = "".join((Path(__file__).parent / name).read_text("utf-8") for name in ("primitives.cuh", "sparse.cuh"))
-ARGUMENTS = "float* arenas, const float* __restrict__ data, const int* __restrict__ labels, const int* __restrict__ picks, long long run_step, int steps"
+ARGUMENTS = (
+    "float* arenas, const float* __restrict__ data, const int* __restrict__ labels, "
+    "const int* __restrict__ picks, long long run_step, int steps"
+)
 TYPES = {"f": "float", "u": "unsigned", "b": "bool"}
 INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "left_shift": "<<", "right_shift": ">>"}
 INFIX |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==", "not_equal": "!="}
@@ -139,7 +142,10 @@ class Writer:
         formulas, body = "\n".join(self.formulas), "\n  ".join(lines)
         together = min(int(self.launch.crowd), 16, 1024 // self.launch.threads)  # Caps the registers.
         bounds = f"__launch_bounds__({self.launch.threads}{f', {together}' * (together > 1)})"
-        return f'namespace {name}_ {{\n{formulas}\nextern "C" __global__ void {bounds} {name}({ARGUMENTS}) {{\n  {body}\n}}\n}}\n'
+        return (
+            f"namespace {name}_ "
+            f'{{\n{formulas}\nextern "C" __global__ void {bounds} {name}({ARGUMENTS}) {{\n  {body}\n}}\n}}\n'
+        )
 
 
 def _spread(op: Op, ops: Sequence[Op]) -> Op:
