@@ -61,7 +61,6 @@ def torch(workload: Workload, weights: Weights, picks: np.ndarray, device: str, 
         sgd.step()
         total.add_(loss.detach())
 
-    once: Callable[[], None] = step
     if graph:
         with torch.cuda.stream(torch.cuda.Stream()):
             torch.cuda.synchronize()
@@ -69,7 +68,6 @@ def torch(workload: Workload, weights: Weights, picks: np.ndarray, device: str, 
         torch.cuda.synchronize()
         with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
             step()
-        once = captured.replay
         for param, w in zip(params, weights.values(), strict=True):
             param.data.copy_(torch.tensor(w[0]))
 
@@ -77,7 +75,7 @@ def torch(workload: Workload, weights: Weights, picks: np.ndarray, device: str, 
         total.zero_()
         for now in order:
             rows.copy_(now)
-            once()
+            (captured.replay if graph else step)()  # Naming `step` also keeps alive the tensors that the graph uses.
         return float(total) / len(order)
 
     return train
