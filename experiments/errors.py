@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 
@@ -20,6 +21,9 @@ def guarded(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | 
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are stored; repeat the command to resume.", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # As with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (UsageError, OSError) as error:
         problem: Exception = error
     except ValueError as error:

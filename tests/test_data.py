@@ -94,6 +94,41 @@ def test_a_file_without_a_header_keeps_its_first_row(file):
     assert len(data.read(file(csv(numbered))).train.numbers) == 30
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("utf-8", "Nuë Täsä-Diçtäsö"),
+        ("utf-8", "ok 👨‍💻 ✅"),
+        ("cp1252", "São João"),
+        ("cp1252", "don’t"),
+        ("cp1251", "яблоко"),
+    ],
+)
+def test_names_survive_their_encoding(file, encoding, name):
+    found = data.load(file(CLEAN.replace("café", name).encode(encoding)))
+    assert name in found.classes and (encoding in found.summary) == (encoding != "utf-8")
+
+
+def test_spellings_of_one_name_are_one_value(file):
+    odd = (
+        CLEAN.replace("dull", "Dull", 1)
+        .replace("shiny", "ｓｈｉｎｙ", 1)
+        .replace("café", "cafe\u0301", 1)
+        .replace("plum", "plum.", 1)
+    )
+    assert data.load(file(odd)).summary == data.load(file(CLEAN)).summary
+    assert data.load(file(odd)).fingerprint == data.load(file(CLEAN)).fingerprint
+    assert data.load(file("x,label\n1.5,A\n2.5,a\n")).classes == ["A", "a"]
+
+
+def test_a_table_of_words_alone(file):
+    rows = "".join(f"{['low', 'high'][n % 2]},{'abc'[n % 3]},{['bad', 'good'][n % 2]}\n" for n in range(30))
+    assert data.load(file(rows), label=-1).summary.startswith("rows é.dat: 30 rows, 5 features")
+    assert data.load(file("price,doors,rating\n" + rows), label=-1).summary.startswith(
+        "rows é.dat: 30 rows, 5 features"
+    )
+
+
 def test_japanese_windows_text(file):
     frame = FRUIT.assign(label=np.repeat(["りんご", "みかん", "ぶどう"], 20)).rename(
         columns={"label": "種類", "weight": "重さ"}

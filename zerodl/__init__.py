@@ -1,6 +1,6 @@
 """A small neural-network engine, built to train many runs fast. See docs/library.md."""
 
-from zerodl import data
+from zerodl import activations, data, initializers, optimizers
 from zerodl.activations import Activation
 from zerodl.backends import Backend
 from zerodl.backends.ops import Immediate
@@ -52,6 +52,9 @@ __all__ = [
     "SoftmaxWithLoss",
     "Stack",
     "Tanh",
+    "activations",
     "data",
+    "initializers",
     "load_model",
+    "optimizers",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -78,9 +79,9 @@ def _labelled(sheet: Sheet, classes: list[str], notes: list[str]) -> tuple[np.nd
     """Every row's class number, and the rows that have one."""
     if sheet.labels is None:
         raise InputError(f"{sheet.path} has no label column")
-    if unknown := sorted(set(sheet.labels.names) - set(classes)):
-        raise InputError(f"{sheet.path} has labels that the training data lacks: {', '.join(unknown[:10])}")
     labels = sheet.labels.among(classes)
+    if unknown := [sheet.labels.names[at] for at in np.unique(sheet.labels.codes[labels < 0]) if at >= 0]:
+        raise InputError(f"{sheet.path} has labels that the training data lacks: {', '.join(unknown[:10])}")
     notes += sheet.notes
     if count := int((labels < 0).sum()):
         notes.append(f"left out {count:,} rows of {sheet.path.name} that have no label")
@@ -121,6 +122,7 @@ def prepare(source: Source, validation: float = 0.1, train_rows: int | None = No
         f"{column or ''}{len(classes):,} classes ({shown}); "
         f"{sizes[0]:,} train, {sizes[1]:,} validation, {sizes[2]:,} test; {'; '.join(how + notes)}."
     )
+    summary = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", summary)  # A cell must not steer the terminal.
     assert splits[0]
     return Dataset(splits[0], splits[1], splits[2], classes, fitted, summary)
 

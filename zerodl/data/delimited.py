@@ -53,7 +53,7 @@ def _is_header(first: list[str], body: list[list[str]], request: Request) -> boo
     return counted or 2 * words >= len(above_numbers)
 
 
-def read(path: Path, content: bytes, request: Request) -> list[Sheet]:
+def read(path: Path, content: bytes, request: Request, notes: list[str]) -> list[Sheet]:
     import pyarrow
     from clevercsv import Detector
     from pyarrow import csv as arrow_csv
@@ -84,6 +84,8 @@ def read(path: Path, content: bytes, request: Request) -> list[Sheet]:
         raise InputError(f"{path} has a header but no rows")
     offset = sum(map(len, islice(io.BytesIO(content), start - 1)))
 
+    quoted = content.find(quote.encode(), offset) >= 0
+
     def data_records() -> Iterator[tuple[int, list[str]]]:
         return ((at + start - 1, record) for at, record in _records(content[offset:], delimiter, quote))
 
@@ -97,7 +99,7 @@ def read(path: Path, content: bytes, request: Request) -> list[Sheet]:
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
                 quote_char=quote,
-                newlines_in_values=quote.encode() in content,
+                newlines_in_values=quoted,
                 invalid_row_handler=skip_if_blank,
             ),
             arrow_csv.ConvertOptions(
@@ -108,7 +110,7 @@ def read(path: Path, content: bytes, request: Request) -> list[Sheet]:
                 false_values=[],
             ),
         )
-        if content.count(quote.encode()) % 2:  # An open quote would swallow the lines after it.
+        if quoted and content.count(quote.encode(), offset) % 2:  # An open quote would swallow the lines after it.
             for _ in csv.reader(
                 io.StringIO(content[offset:].decode()), delimiter=delimiter, quotechar=quote, strict=True
             ):
@@ -120,7 +122,7 @@ def read(path: Path, content: bytes, request: Request) -> list[Sheet]:
         return f"line {next(islice((at for at, record in data_records() if len(record) == width), row, None))}"
 
     titles = [record[0] for _, record in records[:top] if record[0]]
-    notes = [f"skipped {len(titles)} lines above the table of {path.name}"] if titles else []
+    notes = notes + [f"skipped {len(titles)} lines above the table of {path.name}"] * bool(titles)
     return [to_sheet(Table(path, arrow.columns, first if header else None, locate, mark, notes), request)]
 
 

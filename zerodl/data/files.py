@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import lzma
+import math
 import re
 import zlib
 from pathlib import Path
+from typing import Any
 
 from zerodl.errors import InputError
 
@@ -33,11 +36,20 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def as_utf8(path: Path, content: bytes) -> bytes:
-    """Text in UTF-8, without a byte order mark, and with every line ended by \\n alone."""
+def as_utf8(path: Path, content: bytes) -> tuple[bytes, str | None]:
+    """Text in UTF-8, with no byte order mark and \\n alone ending each line; and the encoding, if it was a guess."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    def doubt(match: Any) -> tuple[bool, bool, int]:
+        """Valid UTF-8 is UTF-8, however odd it reads. Among the others that read well, the commoner one wins."""
+        place = min(ENCODINGS.index(name) for name in match.could_be_from_charset)
+        return place > 0, match.chaos > 0.1, place
+
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=doubt, default=None)
     if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not text, nor an IDX, NPZ or Parquet file")
-    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").encode()
+        raise InputError(f"{path} is not text (it has NUL bytes or no known encoding), nor IDX, NPZ or Parquet")
+    encoding = ENCODINGS[doubt(match)[2]]
+    text = (content if encoding == "utf_8" else str(match).encode()).removeprefix(codecs.BOM_UTF8)
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    return text, None if encoding.startswith("utf") else encoding

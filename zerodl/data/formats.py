@@ -29,11 +29,11 @@ def read_sheets(path: Path, request: Request) -> list[Sheet]:
         from zerodl.data.table import read_parquet
 
         return read_parquet(path, content, request)
-    content = as_utf8(path, content)
+    content, guessed = as_utf8(path, content)
     if LIBSVM.match(content, 0, 1 << 16):
         return libsvm.read(path, content, request)
     if ONE_PER_LINE.match(content):
         return one_per_line.read(path, content, request)
     from zerodl.data import delimited
 
-    return delimited.read(path, content, request)
+    return delimited.read(path, content, request, [f"read {path.name} as {guessed}"] if guessed else [])

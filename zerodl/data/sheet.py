@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,24 +44,32 @@ class Coded(NamedTuple):
 
     def among(self, known: Sequence[str]) -> np.ndarray:
         """Each row's position in `known`, or -1."""
-        position = {name: at for at, name in enumerate(known)}
-        return np.array([position.get(name, -1) for name in self.names] + [-1], np.int32)[self.codes]
+        position = {_essence(name): at for at, name in enumerate(known)}
+        return np.array([position.get(_essence(name), -1) for name in self.names] + [-1], np.int32)[self.codes]
+
+
+def _essence(name: str) -> str:
+    """Equal for "Yes", "yes" and "yes.". Short names keep their case, since "A" and "a" may be two classes."""
+    return name.casefold().removesuffix(".") if len(name) > 2 else name
 
 
 def spelled(value: Any) -> str:
     """One spelling for equal values, so that +1, 1 and 1.0 are one class in any file."""
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    text = unicodedata.normalize("NFKC", text).strip()
     try:
         number = float(text.replace("_", " "))
     except ValueError:
-        return text.lower() if text.lower() in ("true", "false") else text
+        return text
     return "" if number != number else str(int(number)) if number % 1 == 0 and abs(number) < 2**53 else text
 
 
 def code(distinct: Iterable[Any], positions: np.ndarray) -> Coded:
     """From distinct values and each row's position among them (-1 if missing). Numbers sort by value."""
     spellings = [spelled(value) for value in distinct]
-    names = sorted(set(spellings) - {""})
+    counts = np.bincount(positions + 1, minlength=len(spellings) + 1)[1:]
+    commonest = {_essence(spellings[at]): spellings[at] for at in np.argsort(counts, kind="stable") if spellings[at]}
+    names = [commonest[essence] for essence in sorted(commonest)]
     if numeric(names) is not None:
         names.sort(key=float)
     return Coded(names, Coded(spellings, positions).among(names))

@@ -18,6 +18,7 @@ from zerodl.data.sheet import LARGEST, Coded, Request, Schema, Sheet, code, code
 from zerodl.errors import InputError
 
 Column = np.ndarray | Coded  # Floats with NaN for a missing cell, or names.
+ROWS_AT_ONCE = 1024
 IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|index|idx|rowid)|unnamed: 0|__index_level_\d+__)|.*[a-z](Id|ID)")
 
 
@@ -169,7 +170,10 @@ def to_sheet(table: Table, request: Request) -> Sheet:
         if isinstance(column, np.ndarray) and (huge := abs(column) > LARGEST).any():
             raise InputError(f"{table.path}, {table.locate(int(huge.argmax()))}: column {name} has an infinite value")
     labels = code_array(target) if isinstance(target, np.ndarray) else target
-    matrix = np.array(list(numbers.values())).reshape(len(numbers), len(table.columns[0])).T
+    matrix = np.empty((len(table.columns[0]), len(numbers)))
+    for first in range(0, len(matrix) if numbers else 0, ROWS_AT_ONCE):  # Piece by piece, to stay in the cache.
+        part = slice(first, first + ROWS_AT_ONCE)
+        matrix[part] = np.array([column[part] for column in numbers.values()]).T
     if all(array.null_count for array in table.columns):  # Rows such as ",,," are padding, not data.
         keep = np.any([array.is_valid().to_numpy() for array in table.columns], axis=0)
         matrix, labels = matrix[keep], labels and labels._replace(codes=labels.codes[keep])
