@@ -61,9 +61,9 @@ def read(path: Path, content: bytes, request: Request, notes: list[str]) -> list
     lines = list(islice(io.BytesIO(content), SAMPLE_LINES))
     sample = b"".join(lines[: max(8, SAMPLE_BYTES * len(lines) // sum(map(len, lines)))])
     dialect = Detector().detect(sample.decode(), delimiters=[",", ";", "\t", "|", " "])
-    if dialect is None or not dialect.delimiter:
+    if dialect is None or not (dialect.delimiter or request.like):  # Rows to predict may have one column.
         raise InputError(f"{path} has no columns separated by commas, semicolons or tabs, and is not LIBSVM")
-    delimiter, quote = dialect.delimiter, "'" if dialect.quotechar == "'" else '"'
+    delimiter, quote = dialect.delimiter or "\t", "'" if dialect.quotechar == "'" else '"'
 
     try:
         records = list(islice(_records(content, delimiter, quote), SAMPLE_LINES))

@@ -1,4 +1,4 @@
-"""exp, log and tanh from arithmetic alone: they vectorize, and give the same bits at any vector width."""
+"""exp, log and tanh from arithmetic alone: they vectorize, and give the same bits in every lane."""
 
 from __future__ import annotations
 

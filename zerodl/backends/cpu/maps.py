@@ -17,7 +17,6 @@ from zerodl.backends.cpu.vectors import (
     INT64,
     LANES,
     call_llvm,
-    emits,
     read,
     returns,
     spread,
@@ -40,16 +39,15 @@ def as_text(formula: Formula) -> str:
 
 
 def _compute(b: Any, text: str, inputs: Sequence[Any]) -> list[Any]:
-    """Emit a formula on floats, or on vectors if any input is one."""
+    """Emit a formula on vectors. An input that is one float goes into every lane."""
     compact = Formula(*json.loads(text))
     formula = trace(lambda *values: compact(*values, expand=EXPANSIONS), len(inputs))
-    whole = any(isinstance(value.type, ir.VectorType) for value in inputs)
     values: list[Any] = []
     for operation, kind, arguments in formula.steps:
-        result = ir.VectorType(KINDS[kind], LANES) if whole else KINDS[kind]
+        result = ir.VectorType(KINDS[kind], LANES)
         if operation in ("input", "constant"):
             value = inputs[arguments[0]] if operation == "input" else KINDS[kind](arguments[0])
-            values.append(spread(b, value) if whole else value)
+            values.append(spread(b, value))
             continue
         operands = [values[at] for at in arguments]
         if operation in RELATIONS:
@@ -68,19 +66,15 @@ def _compute(b: Any, text: str, inputs: Sequence[Any]) -> list[Any]:
 
 
 def lift(function: Callable[..., Any]) -> Any:
-    """Make a formula callable from kernels, on floats and vectors alike."""
+    """Make a formula callable from kernels."""
     formula = trace(function, function.__code__.co_argcount)
     count = len(formula.outputs)
-
-    def result(*kinds: Any) -> Any:
-        kind = vector if vector in kinds else types.float32
-        return kind if count == 1 else types.UniTuple(kind, count)
 
     def lifted(b: Any, *inputs: Any) -> Any:
         outputs = _compute(b, as_text(formula), inputs)
         return outputs[0] if count == 1 else outputs
 
-    return emits(result)(lifted)
+    return returns(vector if count == 1 else types.UniTuple(vector, count))(lifted)
 
 
 @returns(types.void)
@@ -97,7 +91,7 @@ def _sweep(b: Any, text: str, roles: str, lanes: bool, flat: bool, arena: Any, a
         ]
         inputs = [fixed[at] if at in fixed else read(b, cells[at]) for at in range(first_output)]
         for cell, value in zip(cells[first_output:], _compute(b, text, inputs), strict=True):
-            write(b, cell, spread(b, value))
+            write(b, cell, value)
 
 
 def map_kernel(text: str, roles: str, lanes: bool, flat: bool) -> Callable[..., int]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from zerodl.backends.cpu import feed, maps, masks, products, softmax
+from zerodl.backends.cpu import feed, maps, masks, products, softmax, transposed
 from zerodl.backends.cpu.compiler import WIDE, compiled
 from zerodl.backends.cpu.products import NONE, WORD, Product
 from zerodl.backends.cpu.vectors import LANES
@@ -105,10 +105,12 @@ class Plan:
         out, a, b = map(self._place, op.outputs + op.inputs[:2])
         words: list[int] = []
         if op.inputs[1].flipped and not self.lanes:
+            self._scratch(LANES * b.right)  # The last block may read this far past the matrix.
+            if a.rows == 1 and b.rows * b.cols > SMALL_MATRIX and op.kind == "matmul":  # Never trained in lanes.
+                return _call(transposed.dots, (), b.cols, b.rows, a.at, b.at, b.right, out.at, self._scratch(LANES**2))
             pitch = lone_pitch(b.cols)
             turned = Place(self._scratch(round_up(b.rows, LANES) * pitch), b.rows, b.cols, pitch, 1)
-            self._scratch(LANES * b.right)  # The last block may read this far past the matrix.
-            words += _call(products.transpose, (), b.cols, b.rows, b.at, b.right, turned.at, pitch)
+            words += _call(transposed.transpose, (), b.cols, b.rows, b.at, b.right, turned.at, pitch)
             b = turned
         scale = self._place(op.inputs[2]).at if op.kind == "matmul_add" else NONE
         b_right = b.right if self.lanes else LANES
@@ -127,7 +129,7 @@ class Plan:
             scale,
         )
         weights = max(out.rows * out.cols * (scale != NONE or op.inputs[0].flipped), b.rows * b.cols)
-        if self.lanes or p.n < 2 or weights <= SMALL_MATRIX or op.inputs[0].fill is not None:
+        if self.lanes or (p.n < 2 and min(p.m, p.k) > 1) or weights <= SMALL_MATRIX or op.inputs[0].fill is not None:
             return words + self._dense(p)
         if p.k == 1 and p.a_down == 1 and scale != NONE:
             for first, count in _pieces(p.n, ROW_VECTORS):

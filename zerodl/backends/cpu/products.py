@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from numba import types
-
 from zerodl.backends.cpu.tiles import add_outer, load_tile, store_tile, subtract_tile, zero_tile
 from zerodl.backends.cpu.vectors import (
     LANES,
@@ -18,10 +16,6 @@ from zerodl.backends.cpu.vectors import (
     load,
     lowest_bit,
     nonzero_bits,
-    read,
-    returns,
-    stride,
-    turn,
 )
 
 WORD = 64  # Bits in one word of a mask.
@@ -136,25 +130,6 @@ def sparse_outer(vectors: int) -> Callable[..., int]:
                 sums = add_outer(zero_tile(1, vectors), vectors, False, advance(a, i), 0, b, 0)
                 subtract_tile(sums, vectors, advance(out, i * out_down), 0, scale)
                 bits &= bits - 1
-        return 0
-
-    return kernel
-
-
-@returns(types.void)
-def _turn_block(b: Any, source: Any, source_down: Any, target: Any, target_down: Any) -> None:
-    turn(b, [read(b, stride(b, source, source_down, at)) for at in range(LANES)], target, target_down)
-
-
-def transpose() -> Callable[..., int]:
-    """Arguments: rows, columns, source, its row step, target, its row step. Both are padded to whole blocks."""
-
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
-        rows, cols, source, source_down, target, target_down = args[0], args[1], args[2], args[3], args[4], args[5]
-        for i in range(0, rows, LANES):
-            for j in range(0, cols, LANES):
-                block = advance(arena, source + i * source_down + j)
-                _turn_block(block, source_down, advance(arena, target + j * target_down + i), target_down)
         return 0
 
     return kernel

@@ -1,4 +1,7 @@
-"""The softmax-loss kernel. A cell is one float of a lone run, or one vector of 16 runs."""
+"""The softmax-loss kernel. A cell is one vector of 16 runs, or a lone run's float in all 16 lanes.
+
+On plain floats LLVM would turn the choices into branches, which the CPU cannot predict.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,7 @@ from typing import Any
 import numpy as np
 
 from zerodl.backends.cpu.maps import lift
-from zerodl.backends.cpu.vectors import LANES, advance, lane_numbers, load, store
-
-
-@lift
-def _first(z: Any, label: Any) -> Any:
-    return z, 0, z
+from zerodl.backends.cpu.vectors import LANES, advance, everywhere, lane_numbers, load, store
 
 
 @lift
@@ -48,22 +46,21 @@ def softmax_loss(lanes: bool) -> Callable[..., int]:
     def kernel(arena: Any, args: Any, feed: Any) -> int:
         m, n, down, labels, losses, hits = args[0], args[1], args[4], args[5], args[6], args[7]
         z, dz, share = advance(arena, args[2]), advance(arena, args[3]), np.float32(1) / np.float32(m)
+        zero = everywhere(np.float32(0))
         for i in range(m):
-            label = load(advance(arena, labels + i * LANES), lanes)
-            top, best, own = _first(load(z, lanes), label)
+            label = everywhere(load(advance(arena, labels + i * LANES), lanes))
+            top = own = everywhere(load(z, lanes))
+            best = zero
             for j in range(1, n):
                 top, best, own = _scan(top, best, own, load(advance(z, j * cell), lanes), np.float32(j), label)
             for at in range(0, n * cell, LANES):
                 store(advance(dz, at), _odds(load(advance(z, at), True), top))
-            total = load(dz, lanes)
+            total = everywhere(load(dz, lanes))
             for j in range(1, n):
                 total = _add(total, load(advance(dz, j * cell), lanes))
             for at in range(0, n * cell, LANES):
-                odds, first = load(advance(dz, at), True), np.float32(at // cell)
-                if lanes:
-                    store(advance(dz, at), _gradient(odds, total, first, label, share))
-                else:
-                    store(advance(dz, at), _gradient(odds, total, _add(first, lane_numbers()), label, share))
+                classes = _add(np.float32(at // cell), zero if lanes else lane_numbers())
+                store(advance(dz, at), _gradient(load(advance(dz, at), True), total, classes, label, share))
             loss, hit = _score(total, top, best, own, label)
             store(advance(arena, losses + i * LANES), loss)
             store(advance(arena, hits + i * LANES), hit)

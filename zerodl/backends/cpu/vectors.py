@@ -70,9 +70,8 @@ def returns(kind: Any) -> Callable[[Callable[..., Any]], Any]:
 def call_llvm(b: Any, name: str, *values: Any) -> Any:
     """An overloaded LLVM intrinsic whose result is of its first argument's type."""
     kind = values[0].type
-    suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
     signature = ir.FunctionType(kind, [value.type for value in values])
-    return b.call(cgutils.get_or_insert_function(b.module, signature, f"llvm.{name}.{suffix}"), values)
+    return b.call(cgutils.get_or_insert_function(b.module, signature, f"llvm.{name}.v{LANES}f32"), values)
 
 
 def spread(b: Any, value: Any) -> Any:
