@@ -128,6 +128,7 @@ def test_fit_goes_on_from_the_present_weights():
         ([[0, 1]], [0], {"optimizer": "adamw"}, "adamw is unknown"),
         ([[0, 1]], [0], {"momentum": 0.9}, "no setting momentum"),
         ([[0, 1]], [0], {"batch_size": 0}, "at least 1"),
+        ([[0, 1]], [0], {"lr": -1}, "not negative"),
         ([[0, 1]], [0], {"device": "tpu"}, "cpu or gpu"),
     ],
 )

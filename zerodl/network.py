@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zerodl import activations, initializers, optimizers, training
+from zerodl import activations, initializers, memory, optimizers, training
 from zerodl.backends import Backend
 from zerodl.backends.ops import Immediate
 from zerodl.errors import InputError
@@ -51,6 +52,7 @@ class Network:
     ) -> None:
         activation = _look_up("activation", activation, activations.BUILT_IN)
         self.architecture = Architecture(tuple(sizes), activation, bias, batch_norm, dropout)
+        memory.require(2 * sum(a * b for a, b in pairwise(map(int, sizes))), f"sizes={list(sizes)}")
         self.model = Model(self.architecture, Immediate(dtype))
         self.weights, self.seed, self.dtype, self._fits = self.model.weights, seed, dtype, 0
         init = _look_up("init", init, initializers.BUILT_IN)
@@ -87,7 +89,10 @@ class Network:
         return float((self._labels(x, labels) == self.predict_class(x)).mean())
 
     def gradient(self, x: ArrayLike, labels: ArrayLike) -> dict[str, np.ndarray]:
-        """The gradient of the mean loss for each parameter, with `x` as one training batch."""
+        """The gradient of the mean loss for each parameter, with `x` as one training batch.
+
+        As in any training pass, dropout is on and batch norm's running statistics move.
+        """
         labels = self._labels(x, labels)
         self.model.head.forward(self.model.forward(x, training=True), labels)
         self.model.backward()
@@ -112,8 +117,11 @@ class Network:
 
         Each call starts the optimizer's state afresh, and draws other rows than the call before.
         """
-        if epochs < 1:
-            raise InputError(f"epochs={epochs} must be at least 1")
+        if not isinstance(epochs, int | np.integer) or epochs < 1:
+            raise InputError(f"epochs={epochs} must be a whole number, at least 1")
+        for name, value in (("lr", settings.get("lr", 0)), ("weight_decay", weight_decay)):
+            if not 0 <= value < np.inf:
+                raise InputError(f"{name}={value} must be finite and not negative")
         rows, held_out = Rows(x, labels), Rows(*validation) if validation else None  # type: ignore[arg-type]
         if held_out:
             held_out.check_fits(self.architecture.sizes[0], self.architecture.sizes[-1])

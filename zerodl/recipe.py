@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from zerodl import optimizers, sampling
@@ -23,8 +24,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.sampling not in sampling.KINDS:
             raise InputError(f"sampling={self.sampling} is unknown; use {', '.join(sampling.KINDS)}")
-        if self.batch_size < 1:
-            raise InputError(f"batch_size={self.batch_size} must be at least 1")
+        if not isinstance(self.batch_size, Integral) or self.batch_size < 1:
+            raise InputError(f"batch_size={self.batch_size} must be a whole number, at least 1")
 
 
 class Tally(NamedTuple):
