@@ -109,6 +109,12 @@ def test_a_formula_that_cannot_be_compiled_names_the_operation(value, named):
         Stack(*problem([3, 4, 2], 2, activation=Activation(value, lambda x, y: 1)))
 
 
+def test_given_weights_must_have_the_networks_shapes():
+    recipe, _, rows = problem([3, 2], 1)
+    with pytest.raises(InputError, match=r"affine1\.w"):
+        Stack(recipe, [Run(weights={"affine1.w": np.zeros((2, 3))})], rows)
+
+
 def test_plain_sgd_never_stores_a_gradient():
     recorded = record(PIECES["batch"][0], 32)
     gradients = {parameter.gradient for parameter in recorded.model.parameters.values()}

@@ -205,6 +205,10 @@ def test_a_tiny_file_keeps_every_class_for_training(file):
     assert data.load(file("x,label\n1.5,a\n2.5,b\n")).test is None
 
 
+def test_a_counting_column_stays_if_it_is_the_only_feature(file):
+    assert data.load(file("x,label\n" + "".join(f"{n},{n // 20}\n" for n in range(40)))).train.x.shape[1] == 1
+
+
 def test_rows_without_a_label_are_counted(file):
     assert "left out 1 rows" in data.load(file(CLEAN + "1,2,dull,\n")).summary
 

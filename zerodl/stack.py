@@ -70,7 +70,11 @@ class Stack:
             if view.fill:
                 self.engine.write(view, first_content(view.shape, view.fill))
         weights = [run.weights or draw_weights(self.recipe.architecture, run.init, run.seed, rows.x) for run in runs]
-        for name in weights[0]:
+        for name in {name for own in weights for name in own}:
+            if name not in model.weights or any(
+                np.shape(own.get(name)) != model.weights[name].shape for own in weights
+            ):
+                raise InputError(f"weights[{name!r}] must be given for every run, in the shape that the network has")
             write(model.weights[name], [own[name] for own in weights])
         settings = [optimizers.settings_of(self.recipe.rule, dict(run.settings)) for run in runs]
         for name in settings[0]:

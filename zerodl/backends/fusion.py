@@ -43,7 +43,8 @@ def _fuse_scaled_adds(ops: list[Op]) -> list[Op]:
         w, g, scale = update.inputs
         users = [at for at, op in enumerate(ops) if g in op.reads | op.writes]
         product = ops[users[0]]
-        if len(users) != 2 or product.kind != "matmul" or update.outputs != (w,) or scale.shape != (1, 1):
+        makes_g = len(users) == 2 and product.kind == "matmul" and product.outputs == (g,)
+        if not makes_g or update.outputs != (w,) or scale.shape != (1, 1):
             continue
         if w not in product.reads and not any(op.writes & product.reads for op in ops[users[0] : users[1]]):
             ops[users[1]] = Op("matmul_add", (w,), (*product.inputs, scale, w))

@@ -154,8 +154,8 @@ def to_sheet(table: Table, request: Request) -> Sheet:
         }
         unused = [name for name, column in columns.items() if name != label_name and _blank(column).all()]
         notes += [f"dropped the empty column {name}" for name in unused]
-        for name in columns.keys() - {label_name, *unused}:
-            if _is_identifier(name, columns[name]):
+        for name in [name for name in columns if name != label_name and name not in unused]:
+            if len(columns) - len(unused) > 2 and _is_identifier(name, columns[name]):  # Never the only feature.
                 unused.append(name)
                 notes.append(f"dropped the identifier {name}")
         columns = {name: column for name, column in columns.items() if name not in unused}
