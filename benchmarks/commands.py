@@ -67,8 +67,8 @@ def scaling() -> Iterator[tuple[str, str]]:
         )
         yield f"{runs:,} runs of one step, evaluated and stored, less 8 such runs", cost
     for name, grid in (
-        ("96 equal runs", "hidden=[128,128] seeds=96"),
-        ("A mix of long and short runs", "hidden=8,64,[200,200] seeds=48"),
+        ("256 equal runs", "hidden=[128,128] seeds=256"),
+        ("A mix of long and short runs", "hidden=8,64,[200,200] seeds=96"),
     ):
         one, two = (timed(f"{RUN} {grid} workers={workers}", 1)[0] for workers in (1, 2))
         yield f"{name}, on one worker and on two", f"{one:.1f} s and {two:.1f} s ({one / two:.2f} times faster)"

@@ -72,7 +72,7 @@ class Stack:
         weights = [run.weights or draw_weights(self.recipe.architecture, run.init, run.seed, rows.x) for run in runs]
         for name in {name for own in weights for name in own}:
             if name not in model.weights or any(
-                np.shape(own.get(name)) != model.weights[name].shape for own in weights
+                np.shape(own.get(name, ())) != model.weights[name].shape for own in weights
             ):
                 raise InputError(f"weights[{name!r}] must be given for every run, in the shape that the network has")
             write(model.weights[name], [own[name] for own in weights])
