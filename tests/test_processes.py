@@ -167,6 +167,35 @@ def test_a_cluster_gets_users_code_and_its_workers_are_checked(tmp_path, cluster
     assert "has zerodl 0.0.1, but this machine has" in finish(start(f"cluster={address}", cwd=tmp_path), status=2)
 
 
+PRETEND = """
+from dataclasses import replace
+from experiments.sweep import cluster, job
+from zerodl import Backend, InputError
+
+def backend(device):
+    if device == "gpu" and not has_gpu:
+        raise InputError("no card here")
+    return Backend()
+
+def work(given, splits):
+    assert has_gpu or not given.task.on_gpu
+    return job.work(replace(given, task=replace(given.task, backend=Backend())), splits)
+
+cluster.Backend, cluster.work = backend, work
+"""
+
+
+def test_gpu_stacks_go_only_to_workers_that_have_a_card(tmp_path, cluster):
+    """The card is pretended, so this tests the routing alone."""
+    address, _, client = cluster
+    sweep = ["device=cpu,gpu", "hidden=range(4,12)", "steps=50", "seeds=2", "name=a", f"cluster={address}"]
+    client.run(exec, "has_gpu = False" + PRETEND, {})
+    assert "no worker of the cluster has a GPU: no card here" in finish(start(*sweep, cwd=tmp_path), status=2)
+    client.run(exec, "has_gpu = True" + PRETEND, {}, workers=list(client.nthreads())[:1])
+    finish(start(*sweep, cwd=tmp_path))
+    assert list(pd.read_csv(tmp_path / "results/a/runs.csv").status) == ["ok"] * 32
+
+
 def test_a_lost_scheduler_ends_the_sweep_with_a_clear_error(tmp_path, cluster):
     address, processes, client = cluster
     client.close()
@@ -176,7 +205,7 @@ def test_a_lost_scheduler_ends_the_sweep_with_a_clear_error(tmp_path, cluster):
     assert "was lost" in finish(sweep, status=2)
 
 
-def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
+def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, dead_address):
     pytest.importorskip("distributed")
-    printed = finish(start(f"cluster=tcp://127.0.0.1:{free_port()}", cwd=tmp_path), status=2)
+    printed = finish(start(f"cluster=tcp://{dead_address}", cwd=tmp_path), status=2)
     assert "cannot be reached" in printed and "Traceback" not in printed

@@ -4,12 +4,15 @@ import shutil
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import experiments
-from experiments.reporting.canvas import Drawing
+from experiments.articles import article_b
+from experiments.reporting.canvas import Drawing, theme
+from experiments.results import read
 from zerodl.data import named
 
 SMALL = ["epochs=3", "train_rows=300"]
@@ -159,9 +162,32 @@ def test_quick_reproduction_judges_the_claims(cli, readable, mnist):
     assert float(seconds["Lisp on cuBLAS"]) == 8.552 and float(seconds["compiled CPU"]) > 0
 
 
-def test_without_mnist_the_rest_is_reproduced(cli, monkeypatch, tmp_path):
+def test_without_mnist_the_rest_is_reproduced(cli, monkeypatch, tmp_path, dead_address):
     monkeypatch.setenv("ZERODL_DATA", str(tmp_path / "data"))
-    monkeypatch.setitem(named.SETS, "mnist", named.SETS["mnist"]._replace(mirrors=("http://127.0.0.1:1/",)))
+    monkeypatch.setitem(named.SETS, "mnist", named.SETS["mnist"]._replace(mirrors=(f"http://{dead_address}/",)))
     monkeypatch.setattr("experiments.reporting.page.write", lambda *arguments: None)
     assert "Confirmed: Zero weights" in cli("reproduce", "--quick")
     assert "The experiment mnist_curve is missing" in page("results/reproduction-quick")
+
+
+@pytest.mark.parametrize(
+    ("cupy", "gpu", "verdict"),
+    [
+        ((5, 7, 9), (5, 7, 9), "confirmed"),
+        ((50, 70, 90), (5, 7, 9), "dependent on the metric"),
+        ((1, 9, 90), (1, 9, 90), "refuted"),
+    ],
+)
+def test_the_gpu_claim_follows_the_times(cli, no_figures, readable, tmp_path, cupy, gpu, verdict):
+    """Made-up times in a real sweep's results, since CI has no GPU."""
+    grid = ["hidden=50,256,512", "engine=textbook,zerodl", "device=cpu,gpu", "compile=false,true"]
+    cli("run", *grid, "skip_missing=true", "steps=1", "seeds=5", "workers=1", "name=a")
+    results, rng = read(Path("results/a")), np.random.default_rng(0)
+    for config, runs in zip(results.configs, results.members, strict=True):
+        times = (gpu if config["compile"] else cupy) if config["device"] == "gpu" else (6, 13, 27)
+        results.seconds[runs] = times[article_b.WIDTHS.index(config["hidden"][0])] * rng.normal(1, 0.01, len(runs))
+    results.epochs[:], results.steps[:] = 1, article_b.STEPS
+    with theme():
+        section = article_b.backends(results)
+        section.drawings[0].save(tmp_path, ())
+    assert section.claims[1].verdict == verdict

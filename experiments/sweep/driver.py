@@ -12,6 +12,7 @@ import numpy as np
 
 from experiments.config.grid import Grid
 from experiments.config.schema import show
+from experiments.errors import UsageError
 from experiments.results import Results
 from experiments.sweep import folder, local
 from experiments.sweep.collect import collect
@@ -85,6 +86,8 @@ def run_sweep(grid: Grid, command: str) -> Results | None:
     """Train what the store lacks, then write the sweep's folder. A dry run returns None."""
     prepare_process()
     dry, target = grid.options["dry_run"], Path(grid.options["out"]).expanduser() / grid.name
+    if target.parent.is_file():
+        raise UsageError(f"out={target.parent} is a file; it must be a folder")
     folder.owner(target)
     plan = Plan(grid)
     for summary in dict.fromkeys(planned.dataset.summary for planned in plan.configs):
