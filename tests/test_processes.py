@@ -1,9 +1,9 @@
 """Interruptions, crashes and clusters, with real processes."""
 
+import json
 import os
 import random
 import signal
-import socket
 import sqlite3
 import sys
 import time
@@ -121,28 +121,27 @@ def test_failures_stay_local_and_are_tried_again(tmp_path):
     assert "4 already stored, 4 to train" in finish(start(*sweep, "dry_run=true", cwd=tmp_path))
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 @pytest.fixture
 def cluster(tmp_path_factory):
     """A scheduler and two workers on loopback, in a folder that the sweep does not share."""
     distributed = pytest.importorskip("distributed")
-    port, elsewhere = free_port(), tmp_path_factory.mktemp("workers")
-    address, local = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
-    processes = [start("scheduler", "--port", port, *local, module="dask", cwd=elsewhere)]
-    processes += [
-        start("worker", address, "--nthreads", 1, "--no-nanny", *local, module="dask", cwd=elsewhere) for _ in range(2)
-    ]
+    elsewhere = tmp_path_factory.mktemp("workers")
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    card = elsewhere / "scheduler.json"
+    processes = [start("scheduler", "--port", 0, "--scheduler-file", card, *local, module="dask", cwd=elsewhere)]
     try:
-        with distributed.Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            yield address, processes, client
+        # Nothing connects until the scheduler has chosen its port and is up.
+        wait_until(lambda: card.exists() and card.read_text().rstrip().endswith("\n}"))
+        address = json.loads(card.read_text())["address"]
+        worker = ["worker", address, "--nthreads", 1, "--no-nanny", *local]
+        processes += [
+            start(*worker, "--local-directory", elsewhere / name, module="dask", cwd=elsewhere) for name in "ab"
+        ]
+        client = distributed.Client(address, timeout=60, set_as_default=False)
+        client.wait_for_workers(2, timeout=60)
+        yield address, processes, client
+        with suppress(TimeoutError):  # Only tidying up: the processes are killed next.
+            client.close(timeout=5)
     finally:
         for process in processes:
             process.kill()
