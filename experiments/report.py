@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from experiments.reporting import page, terminal
     from experiments.reporting.ranking import rank
-    from experiments.sweep.folder import merge, require_own_page
+    from experiments.sweep.folder import require_own_page, updating
 
     ranking = rank(results, args.metric, args.epoch)
     first, alone = args.folders[0], len(set(args.folders)) == 1
@@ -41,9 +40,8 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError(f"{target} holds another sweep; choose another --out")
     require_own_page(target)
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".zerodl-", dir=target) as staging:
-        page.write(results, ranking, Path(staging), args.format)
-        merge(Path(staging), target)
+    with updating(target) as staging:
+        page.write(results, ranking, staging, args.format)
     terminal.summarize(results, ranking, target)
     return 0
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import csv
 import shlex
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,11 +23,10 @@ def _write_page(found: dict, missing: list[str], folder: Path) -> list[str]:
     """Returns each claim with its verdict."""
     from experiments.articles import article_a, article_b
     from experiments.reporting import canvas, page
-    from experiments.sweep.folder import merge
+    from experiments.sweep.folder import updating
 
     builders = article_a.initializers, article_a.modes, article_b.mnist_curve, article_b.backends
-    with tempfile.TemporaryDirectory(prefix=".zerodl-", dir=folder) as temporary, canvas.theme():
-        staging = Path(temporary)
+    with updating(folder) as staging, canvas.theme():
         sections = [build(found[name]) for name, build in zip(EXPERIMENTS, builders, strict=True) if name in found]
         (staging / "tables").mkdir()
         for name, (_, (header, rows)) in (table for section in sections for table in section.tables.items()):
@@ -43,7 +41,6 @@ def _write_page(found: dict, missing: list[str], folder: Path) -> list[str]:
             commands=[results.facts["command"] for results in found.values()],
             made=list(found.values())[-1].facts["provenance"],
         )
-        merge(staging, folder)
     return [f"{claim.verdict.capitalize()}: {claim.text}" for section in sections for claim in section.claims]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,14 @@ def merge(source: Path, target: Path) -> None:
         new = target / path.relative_to(source)
         new.parent.mkdir(parents=True, exist_ok=True)
         path.replace(new)
+
+
+@contextmanager
+def updating(folder: Path) -> Iterator[Path]:
+    """Yields a hidden folder to write in. If all goes well, its files then replace those in `folder`."""
+    with tempfile.TemporaryDirectory(prefix=".zerodl-", dir=folder) as staging:
+        yield Path(staging)
+        merge(Path(staging), folder)
 
 
 @contextmanager

@@ -77,6 +77,11 @@ def lift(function: Callable[..., Any]) -> Any:
     return returns(vector if count == 1 else types.UniTuple(vector, count))(lifted)
 
 
+@lift
+def add(x: Any, y: Any) -> Any:
+    return x + y
+
+
 @returns(types.void)
 def _sweep(b: Any, text: str, roles: str, lanes: bool, flat: bool, arena: Any, args: Any) -> None:
     """The loop of a map. Its number of operands varies, which a Numba function cannot express."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from zerodl.backends.cpu.maps import lift
+from zerodl.backends.cpu.maps import add, lift
 from zerodl.backends.cpu.vectors import LANES, advance, everywhere, lane_numbers, load, store
 
 
@@ -22,11 +22,6 @@ def _scan(top: Any, best: Any, own: Any, z: Any, j: Any, label: Any) -> Any:
 @lift
 def _odds(z: Any, top: Any) -> Any:
     return np.exp(z - top)
-
-
-@lift
-def _add(x: Any, y: Any) -> Any:
-    return x + y
 
 
 @lift
@@ -57,9 +52,9 @@ def softmax_loss(lanes: bool) -> Callable[..., int]:
                 store(advance(dz, at), _odds(load(advance(z, at), True), top))
             total = everywhere(load(dz, lanes))
             for j in range(1, n):
-                total = _add(total, load(advance(dz, j * cell), lanes))
+                total = add(total, load(advance(dz, j * cell), lanes))
             for at in range(0, n * cell, LANES):
-                classes = _add(np.float32(at // cell), zero if lanes else lane_numbers())
+                classes = add(np.float32(at // cell), zero if lanes else lane_numbers())
                 store(advance(dz, at), _gradient(load(advance(dz, at), True), total, classes, label, share))
             loss, hit = _score(total, top, best, own, label)
             store(advance(arena, losses + i * LANES), loss)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from zerodl.backends.cpu.maps import lift
+from zerodl.backends.cpu.maps import add, lift
 from zerodl.backends.cpu.tiles import add_outer, zero_tile
 from zerodl.backends.cpu.vectors import LANES, advance, lane_numbers, load, read, returns, store, stride, turn
 
@@ -38,11 +38,6 @@ def _add_first(total: Any, a: Any, b: Any, lane: Any, count: Any) -> Any:
     return np.where(lane < count, total + a * b, total)
 
 
-@lift
-def _add(x: Any, y: Any) -> Any:
-    return x + y
-
-
 def dots() -> Callable[..., int]:
     """One row times the rows of a matrix, which is cheaper than transposing it. Sums are not in index order.
 
@@ -67,7 +62,7 @@ def dots() -> Callable[..., int]:
             _turn_block(scratch, LANES, scratch, LANES)
             total = load(scratch, True)
             for j in range(1, LANES):
-                total = _add(total, load(advance(scratch, j * LANES), True))
+                total = add(total, load(advance(scratch, j * LANES), True))
             store(advance(out, first), total)
         return 0
 
