@@ -100,7 +100,7 @@ def sklearn(workload: Workload, picks: np.ndarray) -> Action:
 
 
 def textbook(workload: Workload, steps: int) -> Action:
-    from experiments.textbook import Textbook
+    from zerodl.training.textbook import Textbook
 
     network = Textbook(workload.recipe, workload.members, workload.rows)
     return lambda: float(network.train(steps)[0, 0])

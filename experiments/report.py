@@ -1,50 +1,7 @@
-"""Redraw a report from stored results, without training. Several folders are compared."""
+"""`python -m experiments.report` in a clone is `zerodl report`."""
 
-from __future__ import annotations
-
-import argparse
-from collections.abc import Sequence
-from pathlib import Path
-
-from experiments.config.schema import METRICS
-from experiments.errors import UsageError, guarded
-
-
-def main(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser("zerodl report", description=__doc__)
-    parser.add_argument(
-        "folders", nargs="+", type=Path, metavar="DIR", help="a sweep's folder, such as results/initializers"
-    )
-    parser.add_argument("--metric", choices=METRICS, help="what ranks the configurations (default: the sweep's own)")
-    parser.add_argument("--epoch", type=int, help="judge at this epoch (default: the last)")
-    parser.add_argument(
-        "--format", choices=("png", "svg", "pdf"), action="append", default=[], help="also save the figures as this"
-    )
-    parser.add_argument(
-        "--out", type=Path, help="where to write (default: DIR, or for several, comparison/ beside the first)"
-    )
-    args = parser.parse_intermixed_args(arguments)
-
-    from experiments.results import MANIFEST, read_all
-
-    results = read_all(args.folders)
-
-    from experiments.reporting import page, terminal
-    from experiments.reporting.ranking import rank
-    from experiments.sweep.folder import require_own_page, updating
-
-    ranking = rank(results, args.metric, args.epoch)
-    first, alone = args.folders[0], len(set(args.folders)) == 1
-    target = args.out or (first if alone else first.resolve().with_name("comparison"))
-    if (target / MANIFEST).exists() and not (alone and target.samefile(first)):
-        raise UsageError(f"{target} holds another sweep; choose another --out")
-    require_own_page(target)
-    target.mkdir(parents=True, exist_ok=True)
-    with updating(target) as staging:
-        page.write(results, ranking, staging, args.format)
-    terminal.summarize(results, ranking, target)
-    return 0
-
+from zerodl.lab.commands.guard import guarded
+from zerodl.lab.commands.report import main
 
 if __name__ == "__main__":
     raise SystemExit(guarded(main))

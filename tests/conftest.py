@@ -48,13 +48,13 @@ def cli(tmp_path, monkeypatch, capsys):
     """Runs a zerodl command in this process, in an empty folder. Gives its status and all that it printed."""
     from importlib import import_module
 
-    from experiments.errors import guarded
+    from zerodl.lab.commands.guard import guarded
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(command, *arguments, status=0):
-        code = guarded(import_module(f"experiments.{command}").main, list(map(str, arguments)))
+        code = guarded(import_module(f"zerodl.lab.commands.{command}").main, list(map(str, arguments)))
         printed = "".join(capsys.readouterr())
         assert code == status, printed
         return printed
@@ -73,7 +73,7 @@ def dead_address():
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a small sweep's time, and has its own tests."""
-    monkeypatch.setattr("experiments.reporting.page.write", lambda *arguments: None)
+    monkeypatch.setattr("zerodl.lab.reporting.page.write", lambda *arguments: None)
 
 
 def environment(**extra):

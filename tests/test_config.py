@@ -7,7 +7,7 @@ import pytest
 import yaml
 from conftest import ROOT, environment
 
-from experiments.config import compose, grid
+from zerodl.lab.config import compose, grid
 
 
 def expand(*overrides):

@@ -12,7 +12,7 @@ from parity import NUMPY, PIECES, assert_matches, outcome, problem
 from zerodl import Activation, Architecture, Backend, InputError, Recipe, Rows, Run, Stack
 from zerodl.backends import formulas
 from zerodl.backends.fusion import optimize
-from zerodl.recipe import record
+from zerodl.training.recipe import record
 
 COMPILED = Backend()
 

@@ -9,7 +9,7 @@ from parity import PIECES, assert_matches, problem
 
 from zerodl.backends.gpu import plan
 from zerodl.backends.gpu.tiling import Card
-from zerodl.recipe import record
+from zerodl.training.recipe import record
 
 H100, SMALL_CARD, NO_SHARED_MEMORY = Card(132, 232_448), Card(14, 49_152), Card(2, 0)
 needs_compiler = pytest.mark.skipif(

@@ -16,7 +16,7 @@ import pytest
 
 from zerodl import InputError, data
 from zerodl.data import named
-from zerodl.saved import load_model
+from zerodl.networks.saved import load_model
 
 RNG = np.random.default_rng(0)
 KINDS = np.repeat(["café", "pear, ripe", "plum"], 20)  # Sorted by class, as real files often are.

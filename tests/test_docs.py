@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT, finish, start
 
 import zerodl
-from experiments.config.schema import KEYS
+from zerodl.lab.config.schema import KEYS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

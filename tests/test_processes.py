@@ -161,14 +161,14 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(tmp_path, c
 def test_a_cluster_gets_users_code_and_its_workers_are_checked(tmp_path, cluster):
     address, _, client = cluster
     assert "8 to train" in finish(start(*own_initializer(tmp_path), f"cluster={address}", cwd=tmp_path))
-    edit = "import experiments.sweep.provenance as p; p.engine_fingerprint = lambda: 'zerodl 0.0.1'"
+    edit = "import zerodl.lab.execution.provenance as p; p.engine_fingerprint = lambda: 'zerodl 0.0.1'"
     client.run(exec, edit, {}, workers=list(client.nthreads())[:1])
     assert "has zerodl 0.0.1, but this machine has" in finish(start(f"cluster={address}", cwd=tmp_path), status=2)
 
 
 PRETEND = """
 from dataclasses import replace
-from experiments.sweep import cluster, job
+from zerodl.lab.execution import cluster, job
 from zerodl import Backend, InputError
 
 def backend(device):

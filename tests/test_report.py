@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-import experiments
-from experiments.articles import article_b
-from experiments.reporting.canvas import Drawing, theme
-from experiments.results import read
+import zerodl
 from zerodl.data import named
+from zerodl.lab.articles import article_b
+from zerodl.lab.reporting.canvas import Drawing, theme
+from zerodl.lab.results import read
 
 SMALL = ["epochs=3", "train_rows=300"]
 
@@ -105,7 +105,7 @@ def test_several_folders_are_compared_and_reused_times_are_not_ranked(cli):
     cli("run", "hidden=16", *SMALL, "name=good")
     assert "good has a lower validation loss than poor" in cli("report", "results/poor", "results/good")
     assert "final.png" in figures("results/comparison")
-    assert experiments.load("results/poor", "results/good").runs.groupby("sweep").size().to_dict() == {
+    assert zerodl.load("results/poor", "results/good").runs.groupby("sweep").size().to_dict() == {
         "good": 10,
         "poor": 10,
     }
@@ -127,7 +127,7 @@ def test_users_text_stays_text_in_a_real_browser(cli, readable):
         "question=<script>alert(1)</script>",
     )
     assert set(pd.read_csv("results/a/runs.csv").data) == {"'" + names[0], names[1]}
-    assert set(experiments.load("results/a").runs.data) == set(names)
+    assert set(zerodl.load("results/a").runs.data) == set(names)
     assert '"\'=cmd()"' in cli("predict", "results/a", names[0])
 
     sync_api = pytest.importorskip("playwright.sync_api")
@@ -165,7 +165,7 @@ def test_quick_reproduction_judges_the_claims(cli, readable, mnist):
 def test_without_mnist_the_rest_is_reproduced(cli, monkeypatch, tmp_path, dead_address):
     monkeypatch.setenv("ZERODL_DATA", str(tmp_path / "data"))
     monkeypatch.setitem(named.SETS, "mnist", named.SETS["mnist"]._replace(mirrors=(f"http://{dead_address}/",)))
-    monkeypatch.setattr("experiments.reporting.page.write", lambda *arguments: None)
+    monkeypatch.setattr("zerodl.lab.reporting.page.write", lambda *arguments: None)
     assert "Confirmed: Zero weights" in cli("reproduce", "--quick")
     assert "The experiment mnist_curve is missing" in page("results/reproduction-quick")
 

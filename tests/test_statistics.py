@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from experiments.reporting import statistics
-from experiments.reporting.ranking import ROW_KEYS, rank
-from experiments.results import Results
 from zerodl import Architecture, Recipe, Rows, Run, Stack, data, initializers
-from zerodl.stack import GROUPS
-from zerodl.training import METRICS
+from zerodl.lab.reporting import statistics
+from zerodl.lab.reporting.ranking import ROW_KEYS, rank
+from zerodl.lab.results import Results
+from zerodl.training.epochs import METRICS
+from zerodl.training.stack import GROUPS
 
 
 def sweep(values, metric="train_loss", groups=None, rows=0):

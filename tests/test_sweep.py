@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
-import experiments
-from experiments.sweep import provenance
+import zerodl
+from zerodl.lab.execution import provenance
 
 METRICS = ["train_loss", "train_accuracy", "val_loss", "val_accuracy", "test_loss", "test_accuracy"]
 SMALL = ["epochs=2", "train_rows=200", "seeds=3"]
@@ -45,7 +45,7 @@ def test_the_tables_follow_the_contract(cli):
     assert list(curves.query("init == 'he' and mode == 'minibatch' and seed == 7").step) == [11, 22, 25]
     last = curves.groupby(["init", "mode", "seed"], sort=False).tail(1)
     np.testing.assert_array_equal(last[metrics], runs[metrics])
-    np.testing.assert_allclose(experiments.load("results/a").runs[metrics], runs[metrics])
+    np.testing.assert_allclose(zerodl.load("results/a").runs[metrics], runs[metrics])
 
 
 @pytest.mark.parametrize("compile", ["true", "false"])
@@ -164,12 +164,12 @@ def test_ten_thousand_runs_complete_and_are_all_reused(cli):
 
 def test_format_1_still_opens(cli):
     """Every later version must pass this. tests/fixtures/README.md says how the files were made."""
-    from experiments.sweep.store import Store
-    from zerodl.saved import load_model
+    from zerodl.lab.execution.store import Store
+    from zerodl.networks.saved import load_model
 
     shutil.copytree(ROOT / "tests/fixtures/format1", "old")
     exported = table("sweep", out="old")
-    np.testing.assert_allclose(experiments.load("old/sweep").runs[METRICS], exported[METRICS])
+    np.testing.assert_allclose(zerodl.load("old/sweep").runs[METRICS], exported[METRICS])
     assert "Report:" in cli("report", "old/sweep")
     with closing(sqlite3.connect("old/runs.sqlite")) as db, closing(Store(Path("old"))) as store:
         keys = [key for (key,) in db.execute("SELECT DISTINCT key FROM runs")]

@@ -11,23 +11,11 @@ from conftest import ROOT
 from parity import NUMPY, assert_matches, problem
 from scipy import stats
 
-from experiments.textbook import Textbook
-from zerodl import (
-    Architecture,
-    Backend,
-    Network,
-    Recipe,
-    Rows,
-    Run,
-    Stack,
-    activations,
-    data,
-    diagnostics,
-    initializers,
-    optimizers,
-    training,
-)
+from zerodl import Architecture, Backend, Network, Recipe, Rows, Run, Stack, activations, data, initializers, optimizers
 from zerodl.backends.counter import draw
+from zerodl.networks import diagnostics
+from zerodl.training import epochs
+from zerodl.training.textbook import Textbook
 
 TORCH = json.loads((ROOT / "tests/fixtures/torch_trajectories.json").read_text())
 BACKENDS = [
@@ -134,7 +122,7 @@ def test_each_kind_of_sampling_does_what_it_says():
 def histories(runs, steps=100_000, **layers):
     digits = data.load("digits")
     stack = Stack(Recipe(Architecture((25, 16, 16, 3), **layers)), runs, digits.train)
-    return training.train(stack, steps, 3, digits.train, digits.validation, digits.test)
+    return epochs.train(stack, steps, 3, digits.train, digits.validation, digits.test)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +156,7 @@ def test_mnist_matches_the_published_accuracies(mnist):
         Recipe(Architecture((784, 256, 10)), batch_size=100, sampling="window"),
     )
     runs = [Run(seed, partial(initializers.normal, std=0.01), {"lr": 0.1}) for seed in range(3)]
-    found = training.train(Stack(recipe, runs, rows.train), 6000, 10, rows.train, test=rows.test)
+    found = epochs.train(Stack(recipe, runs, rows.train), 6000, 10, rows.train, test=rows.test)
     np.testing.assert_allclose(np.median([history["test_accuracy"] for history in found], 0), published, atol=0.006)
 
 

@@ -1,60 +1,46 @@
-"""A small neural-network engine, built to train many runs fast. See docs/library.md."""
+"""Which choice is better for a small neural network, and how sure is that? See docs/library.md.
 
-from zerodl import activations, data, initializers, optimizers
-from zerodl.activations import Activation
-from zerodl.backends import Backend
-from zerodl.backends.ops import Immediate
-from zerodl.errors import InputError
-from zerodl.layers import (
-    Activate,
-    Add,
-    Affine,
-    BatchNorm,
-    Dropout,
-    LeakyReLU,
-    Multiply,
-    ReLU,
-    Sigmoid,
-    SoftmaxWithLoss,
-    Tanh,
-)
-from zerodl.model import Architecture
-from zerodl.network import Network
-from zerodl.optimizers import Optimizer
-from zerodl.recipe import Recipe
-from zerodl.rows import Rows
-from zerodl.saved import load_model
-from zerodl.stack import Run, Stack
-from zerodl.training import History
+Names are imported on first use, so that a mistake on the command line is reported before NumPy has loaded.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
-__all__ = [
-    "Activate",
-    "Activation",
-    "Add",
-    "Affine",
-    "Architecture",
-    "Backend",
-    "BatchNorm",
-    "Dropout",
-    "History",
-    "Immediate",
-    "InputError",
-    "LeakyReLU",
-    "Multiply",
-    "Network",
-    "Optimizer",
-    "ReLU",
-    "Recipe",
-    "Rows",
-    "Run",
-    "Sigmoid",
-    "SoftmaxWithLoss",
-    "Stack",
-    "Tanh",
-    "activations",
-    "data",
-    "initializers",
-    "load_model",
-    "optimizers",
-]
+
+_MODULES = ("activations", "data", "initializers", "optimizers")
+_NAMES_BY_HOME = {
+    "activations": ("Activation",),
+    "backends": ("Backend",),
+    "backends.ops": ("Immediate",),
+    "checks.errors": ("InputError",),
+    "data.rows": ("Rows",),
+    "lab.api": ("load",),
+    "layers": (
+        *("Activate", "Add", "Affine", "BatchNorm", "Dropout", "LeakyReLU"),
+        *("Multiply", "ReLU", "Sigmoid", "SoftmaxWithLoss", "Tanh"),
+    ),
+    "networks.model": ("Architecture",),
+    "networks.network": ("Network",),
+    "networks.saved": ("load_model",),
+    "optimizers": ("Optimizer",),
+    "training.epochs": ("History",),
+    "training.recipe": ("Recipe",),
+    "training.stack": ("Run", "Stack"),
+}
+_HOMES = {name: home for home, names in _NAMES_BY_HOME.items() for name in names}
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"zerodl.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"zerodl.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'zerodl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

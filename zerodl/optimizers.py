@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from zerodl.backends.ops import Buffer, Immediate, Ops
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 from zerodl.layers import Parameter
 
 Rule = Callable[..., Any]

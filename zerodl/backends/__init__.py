@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from zerodl.backends.engine import Engine
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
+from zerodl.checks.errors import InputError
 from zerodl.data import encoder, named
 from zerodl.data.digits import digits
 from zerodl.data.formats import read_sheets
 from zerodl.data.label import check_classes
+from zerodl.data.rows import Rows
 from zerodl.data.sheet import Request, Sheet, matrix_sheet
 from zerodl.data.split import hold_out
-from zerodl.errors import InputError
-from zerodl.rows import Rows
 
 TEST_SHARE = 0.2
 

@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from zerodl.checks.errors import InputError
 from zerodl.data import cells
 from zerodl.data.label import LABEL_NAMES
 from zerodl.data.sheet import Request, Sheet
 from zerodl.data.table import Table, to_sheet
-from zerodl.errors import InputError
 
 SAMPLE_LINES, SAMPLE_BYTES = 200, 30_000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zerodl.rows import Rows
+from zerodl.data.rows import Rows
 
 GLYPHS = ("11 01 01 01 01", "111 001 111 100 111", "111 001 111 001 111")
 SIDE = 5

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zerodl import memory
+from zerodl.checks import memory
+from zerodl.checks.errors import InputError
 from zerodl.data.sheet import Coded, Schema, Sheet
-from zerodl.errors import InputError
 
 MOST_CATEGORIES = 50  # Per text column. Rarer values, like unseen ones, encode as all zeros.
 CELLS_AT_ONCE = 1 << 16

@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 DECOMPRESSORS = {rb"\x1f\x8b": gzip.decompress, rb"BZh\d1AY": bz2.decompress, rb"\xfd7zXZ": lzma.decompress}
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "cp1251", "gb18030"]

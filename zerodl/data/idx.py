@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from zerodl.checks.errors import InputError
 from zerodl.data.files import read_bytes
 from zerodl.data.sheet import Request, Sheet, matrix_sheet
-from zerodl.errors import InputError
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

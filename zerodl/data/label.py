@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from zerodl.checks.errors import InputError
 from zerodl.data.sheet import Coded, numeric
-from zerodl.errors import InputError
 
 # The first of these tiers that a header matches decides.
 PLAIN_NAMES = ("label", "labels", "class", "classes", "target")

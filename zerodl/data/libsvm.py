@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from zerodl import memory
+from zerodl.checks import memory
+from zerodl.checks.errors import InputError
 from zerodl.data.sheet import LARGEST, Request, Sheet, matrix_sheet
-from zerodl.errors import InputError
 
 
 def _parse(content: bytes) -> tuple[Any, np.ndarray]:

@@ -8,10 +8,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from zerodl.checks.errors import InputError
 from zerodl.data import idx
 from zerodl.data.files import read_bytes
 from zerodl.data.sheet import Request, Sheet
-from zerodl.errors import InputError
 
 FILES = [(part, kind) for part in ("train", "t10k") for kind in ("images", "labels")]
 

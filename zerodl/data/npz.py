@@ -9,8 +9,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from zerodl.checks.errors import InputError
 from zerodl.data.sheet import Request, Sheet, matrix_sheet
-from zerodl.errors import InputError
 
 
 def _class_column(y: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from zerodl.checks.errors import InputError
 from zerodl.data.sheet import Request, Sheet, matrix_sheet
-from zerodl.errors import InputError
 
 
 def read(path: Path, content: bytes, request: Request) -> list[Sheet]:

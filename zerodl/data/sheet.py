@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 LARGEST = float(np.finfo(np.float32).max)
 

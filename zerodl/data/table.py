@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from zerodl import memory
+from zerodl.checks import memory
+from zerodl.checks.errors import InputError
 from zerodl.data import cells, label
 from zerodl.data.sheet import LARGEST, Coded, Request, Schema, Sheet, code, code_array
-from zerodl.errors import InputError
 
 Column = np.ndarray | Coded  # Floats with NaN for a missing cell, or names.
 ROWS_AT_ONCE = 1024

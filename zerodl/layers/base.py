@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from zerodl.backends.ops import Buffer, Immediate, Ops
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 
 class Parameter(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from zerodl import activations
 from zerodl.backends.ops import Buffer, Ops
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 from zerodl.layers.base import Layer
 
 

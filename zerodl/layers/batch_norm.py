@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from zerodl.backends.ops import Buffer, Ops
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 from zerodl.layers.base import Layer
 
 

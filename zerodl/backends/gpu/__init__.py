@@ -1,6 +1,6 @@
 """The GPU backends. Only `engine` and `graph` import CuPy; the rest makes CUDA source, and needs no GPU."""
 
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 INSTALL = "in zerodl's folder, run: pip install '.[gpu]' (for a CUDA 12 driver: '.[gpu-cuda12]')"
 

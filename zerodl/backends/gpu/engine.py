@@ -18,7 +18,7 @@ from zerodl.backends.gpu.plan import Plan, Segment, arena_floats
 from zerodl.backends.gpu.tiling import Card
 from zerodl.backends.layout import Layout
 from zerodl.backends.tape import Recording, Step
-from zerodl.errors import InputError
+from zerodl.checks.errors import InputError
 
 MOST_RUNS = 4096
 _uploaded: dict[tuple[int, int], Any] = {}

@@ -1,6 +1,0 @@
-"""From a command line to checked configurations. Only `pieces` imports the engine."""
-
-from pathlib import Path
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # Installed, or a clone.

@@ -1,0 +1,1 @@
+"""Refusing what cannot work, with a message that names the cause. Nothing here imports NumPy."""

@@ -1,0 +1,1 @@
+"""Experiments on the engine: question -> specs -> execute -> results -> answer -> page."""

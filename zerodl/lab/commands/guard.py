@@ -1,0 +1,27 @@
+"""How a command ends on a mistake that the user can mend."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from zerodl.checks.errors import InputError
+
+
+def guarded(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake becomes one message and exit status 2, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        return command(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        print("\nStopped. Finished runs are stored; repeat the command to resume.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # As with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2

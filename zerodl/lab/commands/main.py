@@ -1,0 +1,28 @@
+"""The `zerodl` command."""
+
+import sys
+from importlib import import_module
+
+from zerodl.lab.commands.guard import guarded
+
+COMMANDS = {
+    "run": "train a sweep and report on it",
+    "report": "redraw a report from stored results",
+    "predict": "classify new rows with a sweep's saved model",
+    "reproduce": "reproduce both articles on one page",
+}
+
+
+def main() -> int:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in COMMANDS:
+        return guarded(import_module(f"zerodl.lab.commands.{name}").main, arguments)
+    if name == "--version":
+        print(import_module("zerodl").__version__)
+        return 0
+    asked = name in ("-h", "--help")
+    lines = ["usage: zerodl COMMAND [--help]", *(f"  {command:10} {job}" for command, job in COMMANDS.items())]
+    print(
+        *[f"error: {name} is not a command"] * (not asked), *lines, sep="\n", file=sys.stdout if asked else sys.stderr
+    )
+    return 0 if asked else 2

@@ -1,0 +1,74 @@
+"""`engine=textbook`: the baseline that article B measures against, float64 NumPy with new arrays at each step.
+
+It shares only starting weights and row order with the engine, so it also checks the engine's results.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from zerodl import Recipe, Rows, Run
+from zerodl.backends.arrays import ArrayEngine
+from zerodl.backends.tape import Recording
+from zerodl.networks.model import draw_weights
+from zerodl.training.sampling import Sampler, epoch_steps
+from zerodl.training.stack import GROUPS
+
+
+class Textbook:
+    """One run of a ReLU network with biases under plain SGD, with the methods of a `Stack`."""
+
+    def __init__(
+        self, recipe: Recipe, runs: Sequence[Run], rows: Rows, checkpoint: Callable[[], None] = lambda: None
+    ) -> None:
+        (run,) = runs
+        self.w = [w.astype(float) for w in draw_weights(recipe.architecture, run.init, run.seed, rows.x).values()]
+        self.b = [np.zeros((1, w.shape[1])) for w in self.w]
+        self.lr, self.rows, self.checkpoint, self.steps_done = run.settings.get("lr", 0.01), rows, checkpoint, 0
+        self.epoch_steps = epoch_steps(len(rows), recipe.batch_size)
+        engine = ArrayEngine(Recording((), (), ()), 1)
+        self.sampler = Sampler(recipe.sampling, engine, [run.seed], len(rows), recipe.batch_size)
+
+    def _forward(self, x: np.ndarray, labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+        """Each layer's input, the log-probabilities, and each row's loss and hit."""
+        self.checkpoint()
+        inputs = [x.astype(float)]
+        for w, b in zip(self.w[:-1], self.b[:-1], strict=True):
+            inputs.append(np.maximum(inputs[-1] @ w + b, 0))
+        z = inputs[-1] @ self.w[-1] + self.b[-1]
+        z = z - z.max(1, keepdims=True)
+        log_p = z - np.log(np.exp(z).sum(1, keepdims=True))
+        return inputs, log_p, np.array([-log_p[np.arange(len(z)), labels], z.argmax(1) == labels])
+
+    def train(self, steps: int) -> np.ndarray:
+        means = np.zeros((2, 1))
+        for picks in self.sampler.picks(self.steps_done, steps)[0]:
+            labels = self.rows.labels[picks]
+            inputs, log_p, scores = self._forward(self.rows.x[picks], labels)
+            means += scores.mean(1, keepdims=True) / steps
+            dy = (np.exp(log_p) - (labels[:, None] == np.arange(log_p.shape[1]))) / len(picks)
+            for at in reversed(range(len(self.w))):
+                dw, db = inputs[at].T @ dy, dy.sum(0)
+                if at:
+                    dy = (dy @ self.w[at].T) * (inputs[at] > 0)
+                self.w[at], self.b[at] = self.w[at] - self.lr * dw, self.b[at] - self.lr * db
+        self.steps_done += steps
+        return means
+
+    def evaluate(self, rows: Rows) -> np.ndarray:
+        parts = [slice(first, first + 1024) for first in range(0, len(rows), 1024)]
+        scores = np.hstack([self._forward(rows.x[part], rows.labels[part])[2] for part in parts])
+        return np.array([[np.bincount(np.arange(len(rows)) % GROUPS, score, GROUPS)] for score in scores])
+
+    def finite(self) -> np.ndarray:
+        return np.array([all(np.isfinite(array).all() for array in self.w + self.b)])
+
+    def weights(self) -> dict[str, np.ndarray]:
+        pairs = enumerate(zip(self.w, self.b, strict=True), 1)
+        return {
+            f"affine{n}.{name}": array[None].astype(np.float32)
+            for n, pair in pairs
+            for name, array in zip("wb", pair, strict=True)
+        }
