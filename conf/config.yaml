@@ -6,9 +6,14 @@ defaults:
 
 # Data
 data: digits           # digits, mnist, fashion_mnist, or the path of a file or IDX folder
-test_data: null        # A file of test rows; without one, 20% is held out
+test_data: null        # A file of test rows; without one, test_share is held out
 label: null            # The label column's name, or its position from 0
 ignore: []             # Columns to leave out
+group: null            # A column whose rows stay together in every split
+time: null             # A column whose latest rows are the ones held out
+categorical: []        # Columns to read as categories
+encoding: null         # A text file's encoding, if it is not UTF-8; null guesses
+test_share: 0.2        # Share of rows held out for testing, where the data has no test rows
 validation: 0.1        # Share of training rows held out, where the data has no validation set; 0 for none
 train_rows: null       # Train on this many rows only
 

@@ -116,7 +116,8 @@ def test_spellings_of_one_name_are_one_value(file):
         .replace("café", "cafe\u0301", 1)
         .replace("plum", "plum.", 1)
     )
-    assert data.load(file(odd)).summary == data.load(file(CLEAN)).summary
+    assert data.load(file(odd)).classes == data.load(file(CLEAN)).classes
+    assert "plum. = plum" in data.load(file(odd)).summary
     assert data.load(file(odd)).fingerprint == data.load(file(CLEAN)).fingerprint
     assert data.load(file("x,label\n1.5,A\n2.5,a\n")).classes == ["A", "a"]
 
@@ -192,12 +193,14 @@ def test_splits_are_stratified_and_fitted_on_the_training_rows_alone(file):
         [4] * 3,
     ]
     assert (np.diff(found.train.labels) < 0).any()
-    np.testing.assert_allclose([found.train.x[:, :2].mean(0), found.train.x[:, :2].std(0) - 1], 0, atol=1e-5)
+    np.testing.assert_allclose([found.train.x[:, 0].mean(), found.train.x[:, 0].std() - 1], 0, atol=1e-5)
     weights = np.concatenate([rows.x[:, 0] for rows in (found.train, found.validation, found.test)])
     np.testing.assert_allclose(
-        np.sort(weights * found.encoder.scale[0] + found.encoder.center[0]), np.sort(FRUIT.weight), rtol=1e-6
+        np.sort(weights * found.encoder.scaling.scale[0] + found.encoder.scaling.center[0]),
+        np.sort(FRUIT.weight),
+        rtol=1e-6,
     )
-    assert "60 rows, 4 features, label label, 3 classes" in found.summary and "imputed size" in found.summary
+    assert "60 rows, 5 features, label label, 3 classes" in found.summary and "imputed size" in found.summary
 
 
 def test_a_tiny_file_keeps_every_class_for_training(file):
@@ -210,19 +213,19 @@ def test_a_counting_column_stays_if_it_is_the_only_feature(file):
 
 
 def test_rows_without_a_label_are_counted(file):
-    assert "left out 1 rows" in data.load(file(CLEAN + "1,2,dull,\n")).summary
+    assert "left out 1 row " in data.load(file(CLEAN + "1,2,dull,\n")).summary
 
 
 def test_a_test_file_is_encoded_as_the_training_file_is(file):
     train, plums = file(CLEAN), FRUIT[40:]
-    whole = data.load(train, train).test
+    whole = data.load(train, file(csv(FRUIT[::-1]), "reversed")).test
     for form in (
         csv(plums[["label", "skin", "size", "weight"]].rename(columns=str.upper)),
         csv(plums, header=False),
         plums.to_parquet(),
     ):
         found = data.load(train, file(form, "test")).test
-        np.testing.assert_array_equal(found.x, whole.x[40:])
+        np.testing.assert_array_equal(found.x, whole.x[::-1][40:])
         assert set(found.labels) == {2}
     with pytest.raises(InputError, match="training data lacks: kiwi"):
         data.load(train, file(csv(plums.assign(label="kiwi")), "test"))
@@ -265,9 +268,9 @@ def test_pixels_read_the_same_from_every_format(file, tmp_path):
         (tmp_path / folder).mkdir()
         for name, content in idx_files().items():
             file(gzip.compress(content) if folder == "dashes" else content, f"{folder}/{spell(name)}")
-        sources.append([tmp_path / folder])
+        sources.append(tmp_path / folder)
     np.savez(archive := io.BytesIO(), x_train=IMAGES, y_train=DIGITS[:, None], x_test=IMAGES, y_test=np.eye(3)[DIGITS])
-    sources.append([file(archive.getvalue(), "npz")])
+    sources.append(file(archive.getvalue(), "npz"))
     texts = {
         "csv": "".join(",".join(map(str, [label, *row])) + "\n" for label, row in zip(DIGITS, flat, strict=True)),
         "libsvm": "".join(
@@ -277,11 +280,13 @@ def test_pixels_read_the_same_from_every_format(file, tmp_path):
         "article": "30\n"
         + "".join(f"{v}\n" for label, row in zip(DIGITS, flat / 255, strict=True) for v in (label + 1, *row)),
     }
-    sources += [[file(text, name)] * 2 for name, text in texts.items()]
-    for paths in sources:
-        found = data.load(*paths)
-        np.testing.assert_allclose(found.test.x, flat / 255, rtol=1e-6, err_msg=str(paths))
-        np.testing.assert_array_equal(found.test.labels, DIGITS)
+    sources += [file(text, name) for name, text in texts.items()]
+    for path in sources:
+        source = data.read(path)
+        sheet = source.test or source.train
+        x = data.prepare(source).encoder.encode(sheet, np.arange(30))
+        np.testing.assert_allclose(x, flat / 255, rtol=1e-6, err_msg=str(path))
+        np.testing.assert_array_equal(source.labels_of(sheet), DIGITS)
     file(idx_files()["t10k-images-idx3-ubyte"][:-1], "dots/t10k-images.idx3-ubyte")
     with pytest.raises(InputError, match=r"t10k-images\.idx3-ubyte is cut off"):
         data.load(tmp_path / "dots")

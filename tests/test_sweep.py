@@ -186,6 +186,7 @@ def test_newer_formats_are_refused(cli):
         db.execute("PRAGMA user_version = 2")
     manifest = Path("new/sweep/sweep.json")
     manifest.write_text(manifest.read_text().replace('"zerodl_format": 1', '"zerodl_format": 2'))
-    np.savez("new/model.npz", facts=json.dumps({"format": 2}))
+    np.savez("new/model.npz", facts=json.dumps({"format": 3}))
     for command in (["run", "out=new"], ["report", "new/sweep"], ["predict", "new/model.npz", "new/fruit.csv"]):
-        assert "has format 2, but this zerodl reads up to 1" in cli(*command, status=2)
+        known = 2 if command[0] == "predict" else 1
+        assert f"has format {known + 1}, but this zerodl reads up to {known}" in cli(*command, status=2)

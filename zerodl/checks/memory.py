@@ -2,28 +2,67 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from zerodl.checks.errors import InputError
 
 SHARE = 1 / 3  # The rest is for the copies that reading, splitting and storing make.
 
 
+def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
+    """The limits of this process's control group and of each group above it, in cgroup v1 or v2."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, group = membership.split(":", 2)
+        if not controllers:
+            mount, file = root / "sys/fs/cgroup", "memory.max"
+        elif "memory" in controllers.split(","):
+            mount, file = root / "sys/fs/cgroup" / controllers, "memory.limit_in_bytes"
+        else:
+            continue
+        own = PurePosixPath(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            with suppress(OSError, ValueError):  # A container sees only some groups, and "max" is no limit.
+                yield int((mount / folder / file).read_text())
+
+
+def _process_limits() -> list[int]:
+    """What `ulimit -v` and `ulimit -d` allow."""
+    if sys.platform == "win32":
+        return []
+    import resource
+
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return [limit for limit in limits if limit != resource.RLIM_INFINITY]
+
+
 @cache
-def total_bytes() -> int:
-    """The machine's memory, or its container's if that is less."""
+def _machine_bytes() -> int:
     import psutil
 
-    with suppress(OSError, ValueError):
-        return min(psutil.virtual_memory().total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return psutil.virtual_memory().total
+    return min([psutil.virtual_memory().total, *cgroup_limits()])
+
+
+def total_bytes() -> int:
+    """The machine's memory, or what its container or this process is allowed if that is less."""
+    return min([_machine_bytes(), *_process_limits()])
+
+
+def limit_bytes() -> int:
+    return int(SHARE * total_bytes())
+
+
+def limit_in_words() -> str:
+    return f"the limit is a third of this machine's memory, {limit_bytes() / 2**30:.1f} GiB"
 
 
 def require(floats: float, what: str) -> None:
-    if 4 * floats > SHARE * total_bytes():
-        raise InputError(
-            f"{what} would take {4 * floats / 2**30:,.1f} GiB as float32; "
-            f"the limit is a third of this machine's memory, {SHARE * total_bytes() / 2**30:.1f} GiB"
-        )
+    if 4 * floats > limit_bytes():
+        raise InputError(f"{what} would take {4 * floats / 2**30:,.1f} GiB as float32; {limit_in_words()}")

@@ -1,47 +1,45 @@
-"""A data set: read once, then split and encoded."""
+"""From a source to rows that are ready for training: one split, or one fold of a cross-validation."""
 
 from __future__ import annotations
 
 import hashlib
-import os
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
+from zerodl.checks import memory
 from zerodl.checks.errors import InputError
-from zerodl.data import encoder, named
-from zerodl.data.digits import digits
-from zerodl.data.formats import read_sheets
-from zerodl.data.label import check_classes
+from zerodl.checks.text import counted
+from zerodl.data import summary
+from zerodl.data.encoding.encoder import Encoder, fit
+from zerodl.data.readers.formats import within_memory
 from zerodl.data.rows import Rows
-from zerodl.data.sheet import Request, Sheet, matrix_sheet
+from zerodl.data.sheet import ColumnKey, Sheet
+from zerodl.data.source import Data, Pool, Source, read
 from zerodl.data.split import hold_out
 
 TEST_SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str
-    train: Sheet
-    test: Sheet | None = None
-    validation: Sheet | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`summary` says, for the user, what was understood. Label i stands for `classes[i]`."""
+    """Label i stands for `classes[i]`. `summary` says, for the user, what was understood, and has the `warnings` too.
+
+    The units give each held-out row the number of its group, of its set of copies, or else one of its own. A row has
+    the same number in every split of its source. Built-in data has none.
+    """
 
     train: Rows
     validation: Rows | None
     test: Rows | None
     classes: list[str]
-    encoder: encoder.Encoder
+    encoder: Encoder
     summary: str
+    warnings: tuple[str, ...] = ()
+    validation_units: np.ndarray | None = None
+    test_units: np.ndarray | None = None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -54,87 +52,121 @@ class Dataset:
         return digest.hexdigest()
 
 
-def read(
-    data: str | os.PathLike[str],
-    test_data: str | os.PathLike[str] | None = None,
-    label: str | int | None = None,
-    ignore: Sequence[str | int] = (),
-) -> Source:
-    request = Request(label, ignore)
-    if data == "digits":
-        parts = [digits(seed=seed) for seed in range(3)]
-        sheets = [matrix_sheet(Path("digits"), rows.x, rows.labels + 1, request) for rows in parts]
-    elif data in named.SETS:
-        sheets = named.read_named(str(data), request)
-    else:
-        sheets = read_sheets(Path(data).expanduser(), request)
-    source = Source(Path(data).name or str(data), *sheets)
-    if test_data is None:
-        return source
-    test = read_sheets(Path(test_data).expanduser(), Request(like=source.train.schema))[-1]
-    return replace(source, test=test)
-
-
-def _labelled(sheet: Sheet, classes: list[str], notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Every row's class number, and the rows that have one."""
-    if sheet.labels is None:
-        raise InputError(f"{sheet.path} has no label column")
-    labels = sheet.labels.among(classes)
-    if unknown := [sheet.labels.names[at] for at in np.unique(sheet.labels.codes[labels < 0]) if at >= 0]:
-        raise InputError(f"{sheet.path} has labels that the training data lacks: {', '.join(unknown[:10])}")
-    notes += sheet.notes
-    if count := int((labels < 0).sum()):
-        notes.append(f"left out {count:,} rows of {sheet.path.name} that have no label")
-    return labels, np.flatnonzero(labels >= 0)
-
-
-def prepare(source: Source, validation: float = 0.1, train_rows: int | None = None) -> Dataset:
-    sheet, notes = source.train, list[str]()
-    assert sheet.labels
-    check_classes(sheet.path, sheet.schema.label, sheet.labels)
-    classes = sheet.labels.names
-    labels, train = _labelled(sheet, classes, notes)
-
-    def part(own: Sheet | None, share: float) -> tuple[Sheet, np.ndarray, np.ndarray]:
-        """The source's own sheet for this purpose, or else a share of the training rows."""
-        nonlocal train
-        if own and share:
-            return own, *_labelled(own, classes, notes)
-        train, held = hold_out(labels, train, max(1, round(share * len(train))) if share else 0)
-        return sheet, labels, held
-
-    test_part, validation_part = part(source.test, TEST_SHARE), part(source.validation, validation)
-    if train_rows is not None and not len(classes) <= train_rows <= len(train):
+def _cut(source: Source, train: np.ndarray, train_rows: int | None) -> np.ndarray:
+    if train_rows is None:
+        return train
+    if not len(source.classes) <= train_rows <= len(train):
         raise InputError(
-            f"train_rows={train_rows} must be from {len(classes)} (a row per class) to {len(train)} for {source.name}"
+            f"train_rows={train_rows} must be from {len(source.classes)} (a row per class) to {len(train)} "
+            f"for {source.name}"
         )
-    train = hold_out(labels, train, len(train) - (train_rows or len(train)))[0]
-    fitted, how = encoder.fit(sheet, train)
-    splits = [
-        Rows(fitted.encode(own, rows), numbers[rows]) if len(rows) else None
-        for own, numbers, rows in ((sheet, labels, train), validation_part, test_part)
-    ]
-    sizes = [len(rows) if rows else 0 for rows in splits]
-    shown = ", ".join(classes[:10]) + ", ..." * (len(classes) > 10)
-    column = sheet.schema.label and f"label {'' if sheet.schema.header else 'in column '}{sheet.schema.label}, "
-    summary = (
-        f"{source.name}: {sum(sizes):,} rows, {fitted.width:,} features, "
-        f"{column or ''}{len(classes):,} classes ({shown}); "
-        f"{sizes[0]:,} train, {sizes[1]:,} validation, {sizes[2]:,} test; {'; '.join(how + notes)}."
-    )
-    summary = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", summary)  # A cell must not steer the terminal.
-    assert splits[0]
-    return Dataset(splits[0], splits[1], splits[2], classes, fitted, summary)
+    return hold_out(source.labels, train, len(train) - train_rows)[0]
+
+
+def _encoded(source: Source, encoder: Encoder, part: Sheet | np.ndarray) -> Rows | None:
+    """`part` is a sheet of its own, or rows of the training sheet."""
+    if isinstance(part, Sheet):
+        return Rows(encoder.encode(part, np.arange(len(part))), source.labels_of(part))
+    return Rows(encoder.encode(source.train, part), source.labels[part]) if len(part) else None
+
+
+def _units(source: Source, part: Sheet | np.ndarray) -> np.ndarray | None:
+    if isinstance(part, Sheet):
+        return source.findings.test_units
+    units = source.findings.units
+    return units[part] if units is not None and len(part) else None
+
+
+def _dataset(
+    source: Source, pool: Pool, train: np.ndarray, validation: Sheet | np.ndarray, sizes: summary.Sizes
+) -> Dataset:
+    test = source.test or pool.test
+    encoder, how = fit(source.train, train, pool.layout)
+    count = len(train) + len(validation) + len(test)
+    memory.require(count * encoder.width, f"{source.train.path}: {count:,} rows of {encoder.width:,} features")
+    parts = [_encoded(source, encoder, part) for part in (train, validation, test)]
+    assert parts[0]
+    text, warnings = summary.describe(source, sizes, encoder.width, how)
+    units = _units(source, validation), _units(source, test)
+    return Dataset(parts[0], parts[1], parts[2], source.classes, encoder, text, warnings, *units)
+
+
+def prepare(
+    source: Source, validation: float = 0.1, train_rows: int | None = None, test_share: float = TEST_SHARE
+) -> Dataset:
+    """`test_share` is held out unless the source has test rows, and then `validation` of the rest."""
+    if not 0 <= validation < 1:
+        raise InputError(f"validation={validation} must be from 0 to below 1")
+    with within_memory(source.name):
+        pool = source.pool(test_share)
+        held: Sheet | np.ndarray
+        if source.validation and validation:
+            train, held = pool.rows, source.validation
+        else:
+            train, held = source.hold_out(pool.rows, validation)
+        unused = max(0, source.rows - len(train) - len(held) - len(pool.test))
+        train = _cut(source, hold_out(source.labels, train, 0)[0] if train_rows is None else train, train_rows)
+        sizes = summary.Sizes(len(train), len(held), len(source.test or pool.test), left_out=unused)
+        return _dataset(source, pool, train, held, sizes)
+
+
+def most_folds(source: Source, test_share: float = TEST_SHARE) -> int:
+    """The most folds that `prepare_fold` can make, or 1 if it can make none."""
+    pool = source.pool(test_share)
+    if source.train.times is not None and source.is_grouped and pool.most_folds > 1:
+        # With the fewest folds, the stretches are longest, and most units reach from them into the earlier rows.
+        try:
+            for number in range(2):
+                source.fold(pool, 2, number)
+        except InputError:
+            return 1
+    return pool.most_folds
+
+
+def prepare_fold(
+    source: Source, folds: int, number: int, train_rows: int | None = None, test_share: float = TEST_SHARE
+) -> Dataset:
+    """Validates on fold `number % folds` of shuffle `number // folds`. The test rows are those of `prepare`."""
+    if folds < 2 or number < 0:
+        raise InputError(f"folds={folds} must be at least 2, and a fold's number ({number}) at least 0")
+    with within_memory(source.name):
+        pool = source.pool(test_share)
+        if folds > pool.most_folds:
+            unit = "later time" if source.train.times is not None else "group" if source.is_grouped else "row"
+            raise InputError(
+                f"folds={folds} is too many for {source.name}: it has {counted(pool.most_folds, unit)} to validate on"
+            )
+        train, held = source.fold(pool, folds, number)
+        train = _cut(source, train, train_rows)
+        return _dataset(source, pool, train, held, _fold_sizes(source, pool, folds, train_rows))
+
+
+def _fold_sizes(source: Source, pool: Pool, folds: int, train_rows: int | None) -> summary.Sizes:
+    """Those of an average fold."""
+    rows, test = len(pool.rows), len(source.test or pool.test)
+    if source.train.times is None:
+        validation = round(rows / folds)
+        train = rows - validation
+    else:
+        parts = [source.fold(pool, folds, number) for number in range(folds)]
+        train, validation = (round(sum(map(len, side)) / folds) for side in zip(*parts, strict=True))
+    return summary.Sizes(train_rows or train, validation, test, folds, rows + test, source.rows - rows - len(pool.test))
 
 
 def load(
-    data: str | os.PathLike[str],
-    test_data: str | os.PathLike[str] | None = None,
+    data: Data,
+    test_data: Data | None = None,
     *,
-    label: str | int | None = None,
-    ignore: Sequence[str | int] = (),
+    label: ColumnKey | None = None,
+    ignore: Sequence[ColumnKey] = (),
+    group: ColumnKey | None = None,
+    time: ColumnKey | None = None,
+    categorical: Sequence[ColumnKey] = (),
+    encoding: str | None = None,
     validation: float = 0.1,
     train_rows: int | None = None,
+    test_share: float = TEST_SHARE,
 ) -> Dataset:
-    """`data` is "digits", "mnist", "fashion_mnist" or a path."""
-    return prepare(read(data, test_data, label, ignore), validation, train_rows)
+    """`read`, then `prepare`."""
+    source = read(data, test_data, label, ignore, group=group, time=time, categorical=categorical, encoding=encoding)
+    return prepare(source, validation, train_rows, test_share)

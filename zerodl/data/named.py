@@ -5,15 +5,16 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from zerodl.checks.errors import InputError
-from zerodl.data import idx
-from zerodl.data.files import read_bytes
+from zerodl.data.readers import files, idx
 from zerodl.data.sheet import Request, Sheet
 
 FILES = [(part, kind) for part in ("train", "t10k") for kind in ("images", "labels")]
+MOST_BLOCKS = 64  # The largest of these files has 45.
 
 
 class Origin(NamedTuple):
@@ -49,8 +50,10 @@ def _file_name(part: str, kind: str) -> str:
     return f"{part}-{kind}-idx{3 if kind == 'images' else 1}-ubyte.gz"
 
 
-def _checked(path: Path, digest: str) -> bytes:
-    content = read_bytes(path)
+def _checked(path: Path, digest: str) -> bytearray:
+    content = bytearray()
+    for block in islice(files.expanded_blocks(path), MOST_BLOCKS):
+        content += block
     if hashlib.sha256(content).hexdigest() != digest:
         raise InputError(f"{path} has the wrong checksum; delete it to download it again")
     return content

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from zerodl.checks import memory
 from zerodl.checks.errors import InputError
+from zerodl.checks.text import counted
+from zerodl.data.names import Coded, code_array
 
 LARGEST = float(np.finfo(np.float32).max)
+CELLS_AT_ONCE = 1 << 16  # A piece that stays in the cache.
+LABEL_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}  # By NumPy's kind. All else is "str".
+
+ColumnKey = str | int  # A name, or a position.
 
 
 @dataclass(frozen=True)
@@ -26,91 +31,126 @@ class Schema:
     label: str | None = None
     header: bool = False
     first_index: int = 1  # Of a LIBSVM file.
+    dates: Mapping[str, bool | None] = field(default_factory=dict)  # Whether the day came first, where that showed.
+    units: Mapping[str, str] = field(default_factory=dict)  # Of the numeric columns whose cells had one.
+    units_row: bool = False
+    groups: Sequence[str] = ()
+    label_type: str = "str"
+    label_marks: Sequence[str] = ()  # Classes, such as NA, that elsewhere mean a missing cell.
+
+    @property
+    def features(self) -> list[str]:
+        used = {*self.numbers, *self.texts, *self.dates}
+        return [name for name in self.columns if name in used]
+
+    def number_name(self, at: int) -> str:
+        return self.numbers[at] if self.numbers else str(at)
 
 
 @dataclass(frozen=True)
 class Request:
-    label: str | int | None = None
-    ignore: Sequence[str | int] = ()
+    label: ColumnKey | None = None
+    ignore: Sequence[ColumnKey] = ()
+    group: ColumnKey | None = None
+    time: ColumnKey | None = None
+    categorical: Sequence[ColumnKey] = ()
+    encoding: str | None = None
     like: Schema | None = None
-    labelled: bool = True  # False for rows to predict, where a label column may be absent.
+    labelled: bool = True  # False for rows to predict: a label column may be absent, and no row is left out.
+    copy: Sequence[ColumnKey] = ()  # Columns to hand back as they are written.
+
+    @property
+    def columns(self) -> list[ColumnKey]:
+        """All that the user named."""
+        named = (self.label, self.group, self.time, *self.ignore, *self.categorical, *self.copy)
+        return [column for column in named if column is not None]
 
 
-class Coded(NamedTuple):
-    """A column of names as numbers: row i holds `names[codes[i]]`, or nothing if its code is -1."""
+@dataclass
+class Remarks:
+    """What was dropped, guessed or suspected, for the user to see. A warning must not be missed."""
 
-    names: list[str]
-    codes: np.ndarray
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
-    def among(self, known: Sequence[str]) -> np.ndarray:
-        """Each row's position in `known`, or -1."""
-        position = {_essence(name): at for at, name in enumerate(known)}
-        return np.array([position.get(_essence(name), -1) for name in self.names] + [-1], np.int32)[self.codes]
-
-
-def _essence(name: str) -> str:
-    """Equal for "Yes", "yes" and "yes.". Short names keep their case, since "A" and "a" may be two classes."""
-    return name.casefold().removesuffix(".") if len(name) > 2 else name
+    def add(self, other: Remarks) -> None:
+        self.notes += other.notes
+        self.warnings += other.warnings
 
 
-def spelled(value: Any) -> str:
-    """One spelling for equal values, so that +1, 1 and 1.0 are one class in any file."""
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    text = unicodedata.normalize("NFKC", text).strip()
-    try:
-        number = float(text.replace("_", " "))
-    except ValueError:
-        return text
-    return "" if number != number else str(int(number)) if number % 1 == 0 and abs(number) < 2**53 else text
-
-
-def code(distinct: Iterable[Any], positions: np.ndarray) -> Coded:
-    """From distinct values and each row's position among them (-1 if missing). Numbers sort by value."""
-    spellings = [spelled(value) for value in distinct]
-    counts = np.bincount(positions + 1, minlength=len(spellings) + 1)[1:]
-    commonest = {_essence(spellings[at]): spellings[at] for at in np.argsort(counts, kind="stable") if spellings[at]}
-    names = [commonest[essence] for essence in sorted(commonest)]
-    if numeric(names) is not None:
-        names.sort(key=float)
-    return Coded(names, Coded(spellings, positions).among(names))
-
-
-def code_array(values: np.ndarray) -> Coded:
-    distinct, positions = np.unique(values, return_inverse=True)
-    return code(distinct, positions)
-
-
-def numeric(names: Sequence[str]) -> np.ndarray | None:
-    try:
-        return np.array(names, float)
-    except ValueError:
-        return None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
-    """`numbers` is (rows, schema.width) of any numeric type, with NaN for a missing cell."""
+    """`numbers` is (rows, schema.width) of any numeric type, with NaN for a missing cell.
+
+    A large table is kept as float32. So that its columns with a large offset keep their digits, `origin` has been
+    taken off them; `take` puts it back.
+    """
 
     path: Path
     schema: Schema
     numbers: np.ndarray
     labels: Coded | None
-    texts: dict[str, Coded] = field(default_factory=dict)
-    notes: Sequence[str] = ()  # What the reader left out, for the user to see.
+    origin: np.ndarray | None = None
+    texts: Mapping[str, Coded] = field(default_factory=dict)
+    dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # Seconds since 1970, with NaN for a missing cell.
+    groups: Mapping[str, Coded] = field(default_factory=dict)  # Identifiers that repeat, or the user's group=.
+    times: np.ndarray | None = None  # The user's time=.
+    copied: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    remarks: Remarks = field(default_factory=Remarks)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """A copy of these rows' numbers."""
+        by_column = self.numbers.flags.f_contiguous  # Tables are, and are much faster to gather from that way.
+        part = self.numbers.T.take(rows, axis=1).T if by_column else self.numbers[rows]
+        return part if self.origin is None else part + self.origin
+
+    def pieces(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A few of `rows` at a time, in the order of the file: their places in `rows`, and their numbers."""
+        order, step = np.argsort(rows), max(16, CELLS_AT_ONCE // max(self.schema.width, 1))
+        for first in range(0, len(rows), step):
+            places = order[first : first + step]
+            yield places, self.take(rows[places])
 
 
-def matrix_sheet(path: Path, x: np.ndarray, labels: np.ndarray | None, request: Request, **schema: Any) -> Sheet:
-    """A sheet for a format without named columns. Images are flattened."""
-    if not request.like and (request.label is not None or request.ignore):
-        raise InputError(f"{path} has no named columns, so label= and ignore= do not apply to it")
+def first_infinite(numbers: np.ndarray) -> int | None:
+    """The first row with a value that float32 cannot hold."""
+    if numbers.dtype.kind != "f":
+        return None
+    low, high = float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
+    if low < -LARGEST or high > LARGEST:
+        return int(np.argwhere(abs(numbers) > LARGEST)[0, 0])
+    return None
+
+
+def _check_matrix(path: Path, x: np.ndarray, labels: np.ndarray | None, request: Request) -> None:
+    if request.columns:
+        options = "--copy does" if request.copy else "label=, ignore=, group=, time= and categorical= do"
+        raise InputError(f"{path} has no named columns, so {options} not apply to it")
     if x.dtype.kind not in "biuf" or x.ndim < 2 or not x.size:
         raise InputError(f"{path} must hold rows of numbers, but holds {x.dtype} of shape {x.shape}")
-    x = x.reshape(len(x), -1)
     if labels is not None and labels.shape != (len(x),):
         raise InputError(f"{path} has {len(x)} rows but labels of shape {labels.shape}")
-    if x.dtype.kind == "f" and (abs(x) > LARGEST).any():
-        raise InputError(f"{path}: row {(abs(x) > LARGEST).any(1).argmax() + 1} has an infinite value")
-    if request.like and (request.like.texts or request.like.width != x.shape[1]):
-        wanted = request.like.width + len(request.like.texts)
-        raise InputError(f"{path} has {x.shape[1]} numeric features, but the training data had {wanted} columns")
-    return Sheet(path, Schema(x.shape[1], **schema), x, None if labels is None else code_array(labels))
+    memory.require(x.size, f"{path}: {len(x):,} rows of {x[0].size:,} features")
+    like = request.like
+    if like and (like.texts or like.dates or like.width != x[0].size):
+        wanted = len(like.features) or like.width
+        raise InputError(f"{path} has {x[0].size} numeric features, but the training data had {wanted} columns")
+
+
+def matrix_sheet(path: Path, x: np.ndarray, labels: np.ndarray | Coded | None, request: Request) -> Sheet:
+    """A sheet for a format without named columns. Images are flattened."""
+    _check_matrix(path, x, labels.codes if isinstance(labels, Coded) else labels, request)
+    x, label_type, remarks = x.reshape(len(x), -1), "str", Remarks()
+    if x.dtype == np.float16:
+        x = x.astype(np.float32)
+    if (row := first_infinite(x)) is not None:
+        raise InputError(f"{path}: row {row + 1} has an infinite value")
+    if isinstance(labels, np.ndarray):
+        label_type, labels = LABEL_TYPES.get(labels.dtype.kind, "str"), code_array(labels)
+    if labels is not None and request.labelled and (unlabelled := labels.codes < 0).any():
+        remarks.notes.append(f"left out {counted(int(unlabelled.sum()), 'row')} of {path.name} without a label")
+        x, labels = x[~unlabelled], labels.take(~unlabelled)
+    return Sheet(path, Schema(x.shape[1], label_type=label_type), x, labels, remarks=remarks)

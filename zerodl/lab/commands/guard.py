@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from zerodl.checks.errors import InputError
+from zerodl.checks.text import printable
 
 
 def guarded(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None = None) -> int:
@@ -23,5 +24,8 @@ def guarded(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | 
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("error: out of memory; use fewer rows or a smaller network, or allow more memory", file=sys.stderr)
         return 2

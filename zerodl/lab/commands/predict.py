@@ -3,39 +3,95 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zerodl.checks.errors import InputError
+from zerodl.checks.text import printable
+from zerodl.lab.spreadsheet import as_text
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow
 
 
-def main(arguments: Sequence[str]) -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("zerodl predict", description=__doc__)
     parser.add_argument("model", type=Path, metavar="DIR", help="a sweep's folder, or one model's .npz file")
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="rows like the training data's; a label column is ignored"
     )
     parser.add_argument("-o", "--out", type=Path, help="write to this new file instead of standard output")
-    args = parser.parse_args(arguments)
+    parser.add_argument(
+        "--copy", action="append", default=[], metavar="COLUMNS", help="copy these columns of FILE, such as id,name"
+    )
+    parser.add_argument("--encoding", help="the encoding of FILE, if it is not UTF-8; encoding=NAME does as well")
+    return parser
+
+
+def _as_options(arguments: Sequence[str]) -> list[str]:
+    """encoding=NAME is how `zerodl run` spells it."""
+    return [f"--{argument}" if argument.startswith("encoding=") else argument for argument in arguments]
+
+
+def _column_keys(typed: Sequence[str]) -> list[str | int]:
+    """A file without a header has its positions for names, so only those from the end need to be numbers."""
+    names = [name.strip() for option in typed for name in option.split(",")]
+    return [int(name) if name.startswith("-") and name[1:].isdecimal() else name for name in names]
+
+
+def _output(
+    copied: Mapping[str, Sequence[str]], classes: list[str], probabilities: np.ndarray, shown: Callable[[str], str]
+) -> pyarrow.Table:
+    import pyarrow
+
+    def texts(cells: Sequence[str]) -> pyarrow.Array:
+        return pyarrow.array([as_text(shown(cell)) for cell in cells], pyarrow.large_string())
+
+    own = ["prediction", *(f"p({name})" for name in classes)]
+    names = [f"{name} (copied)" if name in own else name for name in copied] + own
+    columns = [*map(texts, copied.values()), texts(classes).take(probabilities.argmax(1)), *probabilities.T.copy()]
+    return pyarrow.table(columns, texts(names).to_pylist())
+
+
+def _write_whole(table: pyarrow.Table, path: Path) -> None:
+    """The file appears only once it is complete."""
+    from pyarrow import csv
+
+    partial = path.with_name(f".zerodl-{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            csv.write_csv(table, file)
+        partial.rename(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def main(arguments: Sequence[str]) -> int:
+    args = _parser().parse_args(_as_options(arguments))
     path = args.model / "model.npz" if args.model.is_dir() else args.model
     if not path.is_file():
         raise InputError(f"{path} does not exist; give the folder of a sweep in which some run ended soundly")
     if args.out and args.out.exists():
         raise InputError(f"{args.out} exists already; remove it, or choose another --out")
 
-    import numpy as np
-    import pyarrow
     from pyarrow import csv
 
-    from zerodl.lab.spreadsheet import as_text
+    from zerodl.data.new_rows import read_new
     from zerodl.networks.saved import load_model
 
     model = load_model(path)
-    probabilities = model.predict_file(args.file, note=lambda text: print(text, file=sys.stderr))
-    names = pyarrow.array(list(map(as_text, model.classes))).take(probabilities.argmax(1))
-    columns = {
-        f"p({name})": np.ascontiguousarray(column) for name, column in zip(model.classes, probabilities.T, strict=True)
-    }
-    csv.write_csv(pyarrow.table({"prediction": names, **columns}), args.out or sys.stdout.buffer)
+    new = read_new(model.encoder, args.file, args.encoding, _column_keys(args.copy))
+    for note in new.notes:
+        print(note, file=sys.stderr)
+    probabilities = model.network.predict(new.x)
+    if args.out:
+        _write_whole(_output(new.copied, model.classes, probabilities, shown=str), args.out)
+    else:
+        csv.write_csv(_output(new.copied, model.classes, probabilities, shown=printable), sys.stdout.buffer)
     return 0

@@ -18,7 +18,7 @@ from zerodl.lab.config.schema import MOST_RUNS
 # Hydra would want these quoted if they held brackets, = or non-ASCII letters. We take them as typed.
 VERBATIM = ("out", "name", "cluster", "question")
 PATHS = ("data", "test_data")
-COLUMNS = ("label", "ignore")
+COLUMNS = ("label", "ignore", "group", "time", "categorical")
 
 
 def _plain(value: Any) -> Any:

@@ -22,7 +22,8 @@ from zerodl.training.recipe import record
 from zerodl.training.sampling import epoch_steps
 from zerodl.training.stack import GROUPS
 
-DATA_KEYS = ("data", "test_data", "label", "ignore", "validation", "train_rows")
+READ_KEYS = ("data", "test_data", "label", "ignore", "group", "time", "categorical", "encoding")
+DATA_KEYS = (*READ_KEYS, "validation", "train_rows", "test_share")
 SHORT_JOB = 1e9  # Multiply-adds. Shorter runs are bundled, to share the cost of setting up a job.
 MOST_BUNDLED = 256
 
@@ -60,9 +61,9 @@ class Plan:
 
     def __init__(self, grid: Grid) -> None:
         self.grid, self.pieces = grid, Pieces(grid.request)
-        self._read = cache(data.read)
+        self._read = cache(lambda *keys: data.read(**dict(zip(READ_KEYS, keys, strict=True))))
         self._prepare = cache(
-            lambda *keys: data.prepare(self._read(*keys[:4]), 0.1 if keys[4] is None else keys[4], keys[5])
+            lambda *keys: data.prepare(self._read(*keys[:8]), 0.1 if keys[8] is None else keys[8], *keys[9:])
         )
         self._unusable = cache(self._check_backend)
         self._check_task = cache(self._check)

@@ -1,0 +1,1 @@
+"""From a sheet to the float32 rows that a network takes."""

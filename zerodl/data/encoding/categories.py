@@ -1,0 +1,56 @@
+"""One-hot columns for a column of names."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from zerodl.data.names import Coded
+
+FEWEST_ALLOWED, MOST_ALLOWED = 50, 2000  # Columns for one column of names,
+ALLOWED_CELLS = 1 << 26  # and between those, as many as fit in this.
+MOST_REMEMBERED = 10_000
+
+
+def choose(column: Coded, rows: np.ndarray) -> np.ndarray:
+    """The codes that get a column: the commonest of those that repeat. That of a missing cell, -1, is among them."""
+    counts = np.bincount(column.codes[rows] + 1, minlength=len(column.names) + 1)
+    allowed = min(MOST_ALLOWED, max(FEWEST_ALLOWED, ALLOWED_CELLS // len(rows)))
+    common = np.argsort(-counts, kind="stable")[:allowed]
+    return np.sort(common[counts[common] >= (2 if len(rows) >= 20 else 1)]) - 1
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A row has `height` in the column of its value, and zeros if its value has none.
+
+    "" is a missing cell. None is a value that only held-out rows have: its weights were not trained, so it stays 0.
+    """
+
+    values: list[str | None]
+    height: float
+    rare: list[str]  # Seen in training, but with no column.
+
+    @classmethod
+    def fit(cls, column: Coded, rows: np.ndarray, chosen: np.ndarray) -> Categories:
+        names, seen = ["", *column.names], np.bincount(column.codes[rows] + 1, minlength=len(column.names) + 1) > 0
+        values = [names[at] if seen[at] else None for at in (chosen + 1).tolist()]
+        seen[0] = seen[chosen + 1] = False
+        # Each of many values has few rows to learn from. A taller input makes each step count for more.
+        height = min(4.0, max(1.0, math.sqrt(len(values) / 12)))
+        return cls(values, height, [names[at] for at in np.flatnonzero(seen)[:MOST_REMEMBERED]])
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def write(self, column: Coded, rows: np.ndarray, out: np.ndarray) -> None:
+        places = Coded([*column.names, ""], column.codes[rows] % (len(column.names) + 1)).among(self.values)
+        known = np.flatnonzero(places >= 0)
+        out[known, places[known]] = self.height
+
+    def unseen(self, column: Coded) -> np.ndarray:
+        """Whether each row has a value that no training row had."""
+        return (column.codes >= 0) & (column.among([*self.values, *self.rare]) < 0)

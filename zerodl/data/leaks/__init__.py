@@ -1,0 +1,1 @@
+"""What would let a model score well without having learned: identifiers, copies and give-away columns."""

@@ -1,0 +1,149 @@
+"""Data that is in memory already: a DataFrame, an array, or a pair (x, y). None of it is changed."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zerodl.checks import memory
+from zerodl.checks.errors import InputError
+from zerodl.data.readers.npz import class_column
+from zerodl.data.sheet import ColumnKey, Request, Sheet, matrix_sheet
+
+
+def is_frame(data: object) -> bool:
+    pandas = sys.modules.get("pandas")  # Whoever has a DataFrame has imported it.
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def _as_array(path: Path, part: str, values: Any) -> np.ndarray:
+    if hasattr(values, "toarray"):  # SciPy's sparse matrices.
+        memory.require(values.shape[0] * values.shape[1], f"{path}: {part} of shape {values.shape}")
+        return values.toarray()
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{path}: the rows of {part} differ in length") from None
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(float if array.dtype.kind in "biuf" else object), np.nan)
+    # NumPy would make text of the numbers and the gaps in a list that has some text.
+    return np.array(values, object) if array.dtype.kind == "U" and not isinstance(values, np.ndarray) else array
+
+
+def _labels(path: Path, y: Any, rows: int) -> Any:
+    """A Series or a vector."""
+    if is_frame(y) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if is_frame(y) or not hasattr(y, "iloc"):
+        y = class_column(_as_array(path, "y", y))
+    if y.shape != (rows,):
+        raise InputError(f"{path}: x has {rows} rows, but y has shape {y.shape}; it must have one label for each")
+    return y
+
+
+def _by_own_names(request: Request, names: list[Any]) -> Request:
+    """In a DataFrame, 3 is the column of that name if there is one, and only otherwise a position."""
+
+    def own(column: Any) -> ColumnKey:
+        return str(column) if column in names or not isinstance(column, int) else column
+
+    label, group, time = (
+        None if column is None else own(column) for column in (request.label, request.group, request.time)
+    )
+    ignore, categorical = list(map(own, request.ignore)), list(map(own, request.categorical))
+    return replace(request, label=label, group=group, time=time, ignore=ignore, categorical=categorical)
+
+
+def _label_name(y: Any, taken: list[str], request: Request) -> str:
+    if request.like and request.like.label:
+        return request.like.label
+    name = str(getattr(y, "name", None) or "y")
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _table_sheet(path: Path, x: Any, y: Any, request: Request) -> Sheet:
+    from zerodl.data.readers.typed import from_columns
+    from zerodl.data.tables.matching import to_sheet
+
+    header = None
+    if is_frame(x):
+        columns, request = [x.iloc[:, at] for at in range(x.shape[1])], _by_own_names(request, list(x.columns))
+        if list(x.columns) != list(range(x.shape[1])):
+            header = [str(name).strip() for name in x.columns]
+    else:
+        columns = list(x.T)
+    if y is not None and request.like and request.like.columns and not (header and request.like.header):
+        names = [name for name in request.like.columns if name != request.like.label]
+        header = names if len(names) == len(columns) else request.like.features
+        if len(header) != len(columns):
+            raise InputError(f"{path}: x has {len(columns)} columns, but the training data had {len(names)}")
+        request = replace(request, like=replace(request.like, header=True))
+    if y is not None:
+        columns.append(y)
+        header = header and [*header, _label_name(y, header, request)]
+        request = replace(_from_the_end(request, len(columns) - 1), label=-1)
+    return to_sheet(from_columns(path, header, columns), request)
+
+
+def _from_the_end(request: Request, width: int) -> Request:
+    """Position -1 is the last column of x, not y."""
+
+    def own(column: Any) -> Any:
+        return column + width if isinstance(column, int) and -width <= column < 0 else column
+
+    ignore, categorical = list(map(own, request.ignore)), list(map(own, request.categorical))
+    return replace(request, group=own(request.group), time=own(request.time), ignore=ignore, categorical=categorical)
+
+
+def _is_matrix(x: np.ndarray, y: Any, request: Request) -> bool:
+    """Plain numbers need none of a table's work."""
+    if x.ndim > 2:
+        return True
+    has_columns = bool(request.columns or (request.like and request.like.columns))
+    return x.dtype.kind in "biuf" and not has_columns
+
+
+def _matrix_sheet(path: Path, x: np.ndarray, y: Any, request: Request) -> Sheet:
+    if y is None or (isinstance(y, np.ndarray) and y.dtype.kind in "biuf"):
+        return matrix_sheet(path, x, y, request)
+    from zerodl.data.readers.typed import from_columns
+    from zerodl.data.tables import labels
+    from zerodl.data.tables.collect import read_texts
+
+    table = from_columns(path, None, [y])
+    text = read_texts(table, ["y"], [0])[0].trimmed()
+    marks = request.like.label_marks if request.like else labels.marks_meant(text, literally=bool(table.categorical))
+    sheet = matrix_sheet(path, x, labels.coded(text, marks), request)
+    return replace(sheet, schema=replace(sheet.schema, label_type=table.types[0], label_marks=marks))
+
+
+def read(data: Any, request: Request) -> Sheet:
+    """Rows to predict are a DataFrame or an array. Labelled rows are a DataFrame or a pair."""
+    if is_frame(data):
+        return _table_sheet(Path("DataFrame"), data, None, request)
+    path, x, y = Path("arrays" if request.labelled else "array"), data, None
+    if request.labelled:
+        if not isinstance(data, tuple | list) or len(data) != 2:
+            raise InputError(f"data must be a name, a path, a DataFrame or a pair (x, y), not {type(data).__name__}")
+        if request.label is not None:
+            raise InputError("label= does not apply to a pair (x, y), whose label is y")
+        x, y = data
+    if not is_frame(x):
+        x = _as_array(path, "x", x)
+        if x.ndim < 2 or not x.size:
+            raise InputError(f"{path}: x must have shape (rows, features) and not be empty, but has shape {x.shape}")
+    if request.labelled:
+        y = _labels(path, y, len(x))
+    if request.like and not request.like.columns and is_frame(x) and x.shape[1] == request.like.width:
+        x = x.to_numpy() if y is not None else x
+    if not is_frame(x) and x.ndim > 2 and request.like and request.like.columns:
+        x = x.reshape(len(x), -1)
+    if not is_frame(x) and _is_matrix(x, y, request):
+        return _matrix_sheet(path, x, y, request)
+    return _table_sheet(path, x, y, request)

@@ -1,0 +1,46 @@
+"""What was understood of the data, in words: a line of sizes, and then a line for each remark."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from zerodl.checks.text import counted, listed, one_line
+from zerodl.data.sheet import Remarks
+from zerodl.data.source import Source
+
+
+class Sizes(NamedTuple):
+    train: int
+    validation: int
+    test: int
+    folds: int = 1
+    rows: int | None = None  # If they are not the sum.
+    left_out: int = 0  # By a cut in time through their group.
+
+
+def _first_line(source: Source, sizes: Sizes, features: int) -> str:
+    schema = source.train.schema
+    facts = [counted(sizes.rows or sizes.train + sizes.validation + sizes.test, "row"), counted(features, "feature")]
+    if schema.label:
+        facts.append(f"label {schema.label}" if schema.header else f"label in column {schema.label}")
+    facts.append(f"{len(source.classes):,} classes ({listed(source.classes, 10)})")
+    split = f"{sizes.train:,} train, {sizes.validation:,} validation"
+    if sizes.folds > 1:
+        split = f"{sizes.folds} folds of about {sizes.train:,} train and {sizes.validation:,} validation"
+    return f"{source.name}: {', '.join(facts)}; {split}, {sizes.test:,} test."
+
+
+def describe(source: Source, sizes: Sizes, features: int, encoding: str) -> tuple[str, tuple[str, ...]]:
+    """The summary, and its warnings."""
+    remarks = Remarks([encoding])
+    if source.train.times is not None:
+        remarks.notes.append("the latest rows are held out, and only earlier ones are trained on")
+    if sizes.left_out:
+        remarks.notes.append(f"left out {counted(sizes.left_out, 'earlier row')} whose group is held out")
+    for sheet in (source.train, source.test):
+        if sheet is not None:
+            remarks.add(sheet.remarks)
+    remarks.add(source.findings.remarks)
+    warnings = tuple(one_line(warning) for warning in remarks.warnings)
+    lines = [f"  {one_line(note)}" for note in remarks.notes] + [f"  warning: {warning}" for warning in warnings]
+    return "\n".join([one_line(_first_line(source, sizes, features)), *lines]), warnings

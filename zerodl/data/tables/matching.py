@@ -1,0 +1,102 @@
+"""From a table of test rows or new rows to a sheet with the training file's columns."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from zerodl.checks.errors import InputError
+from zerodl.checks.text import clipped
+from zerodl.data.sheet import Request, Schema, Sheet
+from zerodl.data.tables import cells, dates, labels, totals
+from zerodl.data.tables.collect import Cells, collect, read_texts
+from zerodl.data.tables.numbers import Figures, truths_as_numbers
+from zerodl.data.tables.table import Columns, Table
+from zerodl.data.tables.training import training_sheet
+
+
+def _with_columns(table: Table, columns: Columns, like: Schema, labelled: bool) -> Schema:
+    """For training data that had no named columns: this table's, in order, less a label."""
+    names, target = columns.names, None
+    if len(names) == like.width + 1:
+        target = training_sheet(
+            replace(table, remarks=replace(table.remarks, notes=[], warnings=[])), Request()
+        ).schema.label
+    elif len(names) != like.width:
+        raise InputError(f"{table.path} must have {like.width} numeric features, as the training data had")
+    elif labelled:
+        raise InputError(f"{table.path} has no label column")
+    return replace(like, columns=names, numbers=[name for name in names if name != target], label=target)
+
+
+def _dates(found: Cells, at: int, day_first: bool | None) -> np.ndarray:
+    table, name = found.table, found.names[at]
+    if at not in found.texts:
+        seconds = dates.from_numbers(found.numbers(at))
+        if seconds is None:
+            raise InputError(f"{table.path}: column {name} holds numbers, but in the training file it held dates")
+        return seconds
+    text = found.texts[at]
+    parsed = dates.parse(text, day_first)
+    if parsed.unclear is not None:
+        raise InputError(
+            f"{table.where(parsed.unclear)}: {text.cell(parsed.unclear)!r} in column {name} may have the day or the "
+            "month first; write dates as 2024-01-31"
+        )
+    for row in parsed.unread[:1]:
+        table.remarks.warnings.append(
+            f"{table.where(row)}: {clipped(text.cell(row))!r} in column {name} is no date; "
+            f"such cells ({len(parsed.unread):,}) count as missing"
+        )
+    return parsed.seconds
+
+
+def _copied(table: Table, columns: Columns, request: Request) -> dict[str, list[str]]:
+    wanted = list(dict.fromkeys(columns.find("--copy", name) for name in request.copy))
+    texts = read_texts(table, columns.names, wanted)
+    return {columns.names[at]: text.distinct.take(text.codes).to_pylist() for at, text in texts.items()}
+
+
+def matching_sheet(table: Table, request: Request) -> Sheet:
+    assert request.like
+    like, columns = request.like, Columns(table, request.like)
+    if not like.columns:
+        like = _with_columns(table, columns, like, request.labelled)
+    needed = [*like.numbers, *like.texts, *like.dates]
+    if request.labelled:
+        needed.append(str(like.label))
+    place = {name: columns.find("the training column", name) for name in needed}
+    groups = {name: at for name in like.groups if request.labelled and (at := columns.match(name)) is not None}
+    as_text = {place[name] for name in needed if name in like.texts or name == like.label} | set(groups.values())
+    wanted = list(dict.fromkeys([*place.values(), *groups.values()]))
+    found = collect(table, columns.names, wanted, as_text, exact=not request.labelled)
+
+    keep: np.ndarray | slice = slice(None)
+    classes = None
+    if request.labelled:
+        filled = totals.leave_out(found)
+        classes = labels.coded(found.texts[place[str(like.label)]], like.label_marks)
+        keep = labels.rows_with(classes, filled, table.path.name, table.remarks)
+    for name in like.numbers:
+        if text := found.texts.get(place[name]):
+            figures = Figures(table, name, truths_as_numbers(text))
+            found.put(place[name], figures.values(like.units.get(name, "")))
+    moments = {name: _dates(found, place[name], day_first)[keep] for name, day_first in like.dates.items()}
+    matrix, origin = found.matrix([place[name] for name in like.numbers], keep)
+    return Sheet(
+        table.path,
+        like,
+        matrix,
+        classes and classes.take(keep),
+        origin,
+        texts={name: found.texts[place[name]].coded(cells.MISSING).take(keep) for name in like.texts},
+        dates=moments,
+        groups={name: found.texts[at].coded(cells.MISSING).take(keep) for name, at in groups.items()},
+        copied=_copied(table, columns, request),
+        remarks=table.remarks,
+    )
+
+
+def to_sheet(table: Table, request: Request) -> Sheet:
+    return matching_sheet(table, request) if request.like else training_sheet(table, request)
