@@ -109,7 +109,7 @@ class Sheet:
 
     def pieces(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A few of `rows` at a time, in the order of the file: their places in `rows`, and their numbers."""
-        order, step = np.argsort(rows), max(16, CELLS_AT_ONCE // max(self.schema.width, 1))
+        order, step = np.argsort(rows).astype(np.int32), max(16, CELLS_AT_ONCE // max(self.schema.width, 1))
         for first in range(0, len(rows), step):
             places = order[first : first + step]
             yield places, self.take(rows[places])

@@ -64,10 +64,10 @@ class Source:
 
     def labels_of(self, sheet: Sheet) -> np.ndarray:
         """Each row's place among the classes."""
-        if sheet.labels is None or not len(sheet.labels.names):
-            raise InputError(
-                f"{sheet.path} has no labels" if sheet is not self.train else f"{sheet.path}: no row has a label"
-            )
+        if sheet.labels is None or not len(sheet):
+            raise InputError(f"{sheet.path} has no row with a label")
+        if sheet.labels.names == self.classes:
+            return sheet.labels.codes
         labels = sheet.labels.among(self.classes)
         if unknown := [sheet.labels.names[at] for at in np.unique(sheet.labels.codes[labels < 0])]:
             raise InputError(f"{sheet.path} has labels that the training data lacks: {listed(unknown, 10)}")
@@ -111,7 +111,7 @@ class Source:
         if not 0 <= test_share < 1:
             raise InputError(f"test_share={test_share} must be from 0 to below 1")
         if test_share not in self._pools:
-            rows, splitter = np.arange(len(self.labels)), self.splitter
+            rows, splitter = np.arange(len(self.labels), dtype=np.int32), self.splitter
             rows, test = (rows, rows[:0]) if self.test else self.hold_out(rows, test_share)
             layout = lay_out(self.train, rows, self.findings.muted)
             self._pools[test_share] = Pool(rows, test, layout, max(1, splitter.most_folds(rows)))
@@ -135,10 +135,14 @@ def _built_in(name: str, request: Request) -> list[Sheet]:
     return [matrix_sheet(Path("digits"), rows.x, rows.labels + 1, request) for rows in parts]
 
 
-def _as_list(columns: Sequence[ColumnKey] | ColumnKey | None) -> list[ColumnKey]:
+def _key(column: Any) -> Any:
+    return column.item() if isinstance(column, np.generic) else column
+
+
+def _keys(columns: Sequence[ColumnKey] | ColumnKey | None) -> list[ColumnKey]:
     if columns is None:
         return []
-    return [columns] if isinstance(columns, str | int) else list(columns)
+    return [columns] if isinstance(columns, str | int) else list(map(_key, columns))
 
 
 def read(
@@ -153,7 +157,7 @@ def read(
     encoding: str | None = None,
 ) -> Source:
     """`data` is "digits", "mnist", "fashion_mnist", a path, a DataFrame, or a pair (x, y). See docs/data.md."""
-    request = Request(label, _as_list(ignore), group, time, _as_list(categorical), encoding)
+    request = Request(_key(label), _keys(ignore), _key(group), _key(time), _keys(categorical), encoding)
     built_in = isinstance(data, str) and (data == "digits" or data in named.SETS)
     train, *others = _built_in(data, request) if built_in else read_sheets(data, request)
     test, validation = [*others, None, None][:2]

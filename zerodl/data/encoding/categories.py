@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,13 +23,12 @@ def choose(column: Coded, rows: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Categories:
-    """A row has `height` in the column of its value, and zeros if its value has none.
+    """A row has a 1 in the column of its value, and zeros if its value has none.
 
     "" is a missing cell. None is a value that only held-out rows have: its weights were not trained, so it stays 0.
     """
 
     values: list[str | None]
-    height: float
     rare: list[str]  # Seen in training, but with no column.
 
     @classmethod
@@ -38,9 +36,7 @@ class Categories:
         names, seen = ["", *column.names], np.bincount(column.codes[rows] + 1, minlength=len(column.names) + 1) > 0
         values = [names[at] if seen[at] else None for at in (chosen + 1).tolist()]
         seen[0] = seen[chosen + 1] = False
-        # Each of many values has few rows to learn from. A taller input makes each step count for more.
-        height = min(4.0, max(1.0, math.sqrt(len(values) / 12)))
-        return cls(values, height, [names[at] for at in np.flatnonzero(seen)[:MOST_REMEMBERED]])
+        return cls(values, [names[at] for at in np.flatnonzero(seen)[:MOST_REMEMBERED]])
 
     @property
     def width(self) -> int:
@@ -49,7 +45,7 @@ class Categories:
     def write(self, column: Coded, rows: np.ndarray, out: np.ndarray) -> None:
         places = Coded([*column.names, ""], column.codes[rows] % (len(column.names) + 1)).among(self.values)
         known = np.flatnonzero(places >= 0)
-        out[known, places[known]] = self.height
+        out[known, places[known]] = 1
 
     def unseen(self, column: Coded) -> np.ndarray:
         """Whether each row has a value that no training row had."""

@@ -105,7 +105,7 @@ def from_format_1(
     """Format 1 had (x - center) / scale and plain one-hot columns. It kept no range, so three scales stand in."""
     fill, center, scale = arrays["fill"], arrays["center"], arrays["scale"]
     zeros, reach = np.zeros(len(fill)), 3 * np.where(np.isfinite(scale), scale, 0)
-    blocks = {name: asdict(Categories(values, 1.0, [])) for name, values in facts["categories"].items()}
+    blocks = {name: asdict(Categories(values, [])) for name, values in facts["categories"].items()}
     return (
         {"schema": facts["schema"], "limit": None, "flags": [], "categories": blocks, "dates": {}},
         {"fill": fill, "anchor": zeros, "knee": zeros, "center": center, "scale": scale}

@@ -9,7 +9,7 @@ import numpy as np
 from zerodl.data.sheet import Sheet
 
 WIDE = 25  # Columns.
-SAMPLE_CELLS, FEWEST_SAMPLED = 1 << 18, 500
+SAMPLE_CELLS, FEWEST_SAMPLED = 1 << 17, 500
 HEAVY = 8  # The 95th percentile of distances over their median: 2.9 for a normal column, 4.3 for an exponential one.
 OUTLYING = 10  # In median distances from the median: 6.7 deviations of a normal column.
 LINEAR_WITHIN = 4.0  # Deviations.

@@ -10,8 +10,10 @@ import numpy as np
 # Those whom several rows may describe. However few they are, a model must work on others.
 SUBJECTS = {
     *("subject", "subj", "patient", "participant", "person", "user", "customer", "client", "student", "speaker"),
-    *("respondent", "employee", "donor", "animal", "mouse", "household", "volunteer", "individual", "writer"),
+    *("respondent", "employee", "donor", "volunteer", "individual", "writer"),
+    *("animal", "mouse", "household", "family"),
 }
+ALSO_KINDS = {"animal", "mouse", "household", "family"}  # Alone, these words more often name a kind or a size.
 RECORDS = {
     *("row", "record", "sample", "case", "serial", "obs", "observation", "entry", "account", "invoice", "ticket"),
     *("order", "transaction", "session", "specimen", "passenger", "member", "item", "image", "device", "loan", "seq"),
@@ -25,6 +27,8 @@ MEASURES = {
     *("age", "year", "years", "day", "days", "week", "month", "hour", "hours", "minutes", "seconds", "time", "price"),
     *("cost", "amount", "income", "salary", "score", "points", "weight", "height", "length", "size", "area", "depth"),
     *("distance", "temperature", "temp", "dose", "speed", "count", "quantity", "duration", "mass", "rate", "value"),
+    *("mileage", "miles", "km", "kg", "mm", "cm", "sqft", "wavelength", "frequency", "altitude", "elevation", "angle"),
+    *("volume", "pressure", "population", "revenue", "sales", "balance", "total", "level", "width", "percent", "load"),
 }
 FEWEST_COUNTED = 20  # Fewer whole numbers can fill a range by chance.
 FEWEST_SUBJECTS = 4  # Fewer cannot be parted into training, validation and test.
@@ -55,7 +59,7 @@ def is_named_so(name: str) -> bool:
     if parts[-1] in ID_WORDS or (parts[0] == "id" and len(parts) == 2):
         return True
     if parts[0] in SUBJECTS:
-        return len(parts) == 1 or parts[-1] in NUMBER_WORDS | {"name", "index"}
+        return parts[0] not in ALSO_KINDS if len(parts) == 1 else parts[-1] in NUMBER_WORDS | {"name", "index"}
     return parts[0] in RECORDS and len(parts) > 1 and parts[-1] in NUMBER_WORDS | {"index"}
 
 
@@ -64,7 +68,7 @@ def are_whole(numbers: np.ndarray) -> bool:
 
 
 def counts_rows(name: str, numbers: np.ndarray) -> bool:
-    """Whole numbers, each once, that nearly fill their range; or half fill it, in order, as after a filter."""
+    """Whole numbers, each once, that nearly fill their range; or that are in order with few gaps, as after a filter."""
     first = numbers[:FEWEST_COUNTED]
     if len(set(first.tolist())) < FEWEST_COUNTED or not are_whole(numbers) or MEASURES.intersection(words(name)):
         return False
@@ -73,9 +77,13 @@ def counts_rows(name: str, numbers: np.ndarray) -> bool:
         return False
     steps, density = np.diff(known), len(known) / (np.ptp(known) + 1)
     in_order = (steps > 0).all() or (steps < 0).all()
-    if NUMBER_WORDS.intersection(words(name)[-1:]):
+    if (NUMBER_WORDS | RECORDS).intersection(words(name)[-1:]):
         return bool(in_order or density >= 0.5 or known.max() < 10 * known.min())
-    return bool(density >= (0.5 if in_order else 0.9))
+    if not in_order:
+        return bool(density >= 0.9)
+    # Measurements this dense would have had several ties.
+    too_dense = density >= 0.5 or (density >= 0.2 and density * len(known) >= 15)
+    return bool(too_dense or (steps == steps[0]).all())
 
 
 def role_of_named(name: str, counts: np.ndarray, has_digits: bool) -> Role:

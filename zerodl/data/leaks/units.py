@@ -20,7 +20,7 @@ def _numbered(sets: np.ndarray) -> np.ndarray:
 def joined(rows: int, keys: Sequence[np.ndarray]) -> np.ndarray:
     """Each row's unit. Each key gives every row's set, or -1, and rows that share a set under any key are joined."""
     if not keys:
-        return np.arange(rows)
+        return np.arange(rows, dtype=np.int32)
     units = _numbered(keys[0])
     for key in keys[1:]:
         from scipy.sparse import coo_matrix

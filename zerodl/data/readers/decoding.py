@@ -40,11 +40,16 @@ def _sample(file: IO[bytes]) -> bytes:
     return b""
 
 
+def _candidates(sample: bytes) -> list[str]:
+    """Cyrillic comes in words. Without one, the byte A3 before a price is a pound sign, not a letter."""
+    has_words = re.search(rb"[\xc0-\xff]{2}", sample)
+    return [name for name in UNICODE + CODE_PAGES if has_words or name != "cp1251"]
+
+
 def _guess(sample: bytes) -> str | None:
     import chardet
 
-    found = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES, compat_names=False, prefer_superset=True)
-    return found["encoding"]
+    return chardet.detect(sample, include_encodings=_candidates(sample), compat_names=False)["encoding"]
 
 
 def _check_known(encoding: str) -> None:

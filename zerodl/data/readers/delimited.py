@@ -25,13 +25,14 @@ from zerodl.data.readers.decoding import LONGEST_LINE, TextFile
 from zerodl.data.readers.dialect import ONE_COLUMN, REMARK, Dialect, Record, is_blank
 from zerodl.data.readers.files import BLOCK, blocks
 from zerodl.data.readers.header import Layout
-from zerodl.data.sheet import Remarks, Request, Sheet
+from zerodl.data.sheet import Remarks, Request, Schema, Sheet
 from zerodl.data.tables import cells
 from zerodl.data.tables.matching import to_sheet
 from zerodl.data.tables.table import Table
 
 SAMPLE_RECORDS, SAMPLE_BYTES = 200, 100_000
-PIECES = 64  # Parsing takes about three times a piece's size, and each piece costs some time for each column.
+PIECES = 128  # Parsing takes about three times a piece's size, and each piece costs some time for each column.
+PIECE_BYTES_A_COLUMN = 1000
 CELLS_IN_A_SLOW_PIECE = 1 << 17
 
 
@@ -53,7 +54,10 @@ def _fitted(path: Path, record: Record, width: int, delimiter: str) -> list[str]
         return row[:width]
     if delimiter in " \t" and len(filled := [cell for cell in row if cell]) == width:
         return filled
-    cause = "a cell may hold an unquoted delimiter" if len(row) > width else "cells are missing, or the file is cut off"
+    if len(row) > width:
+        cause = "a cell may hold an unquoted delimiter"
+    else:
+        cause = "it lacks cells, is cut off, or is a remark that must start with #"
     raise InputError(f"{path}, line {line}, has {counted(len(row), 'cell')} where the table has {width}: {cause}")
 
 
@@ -116,7 +120,10 @@ class Parser:
 
     def pieces(self, wanted: Sequence[int], as_text: Collection[int]) -> Iterator[Sequence[pa.Array | pa.ChunkedArray]]:
         file, offset = self.text.file, self._offset()
-        numeric, size = set(self.numeric).difference(as_text), max(BLOCK, self.text.size // PIECES)
+        numeric, size = (
+            set(self.numeric).difference(as_text),
+            max(BLOCK, self.text.size // PIECES, PIECE_BYTES_A_COLUMN * len(wanted)),
+        )
         while offset < self.text.size:
             file.seek(offset)
             piece = file.read(size) + file.readline().removesuffix(b"\n") + b"\n"
@@ -167,12 +174,20 @@ def _first_lines(text: TextFile) -> list[str]:
     return lines
 
 
+def _is_one_column(line: str, like: Schema) -> bool:
+    """Rows for a model of one feature need no delimiter, and a space is none in a name such as New York."""
+    if (len(like.features) or like.width) > 1 or re.search(r"[,;\t|]", line):
+        return False
+    words = line.replace('"', "").split()
+    if len(words) < 2 or " ".join(words) in like.features:
+        return True
+    return bool(like.texts) and like.texts[0] not in words and not any(map(cells.marks_that_fit, words))
+
+
 def _dialect(path: Path, text: TextFile, lines: list[str], request: Request) -> Dialect:
     like = request.like
-    if like and (len(like.features) or like.width) == 1 and not re.search(r"[,;\t|]", lines[0]):
-        is_name = lines[0].strip().strip('"') in like.features
-        if is_name or " " not in lines[0].strip():
-            return Dialect(ONE_COLUMN)
+    if like and not request.labelled and _is_one_column(lines[0], like):
+        return Dialect(ONE_COLUMN)
     found = dialect.detect(lines, _has_escapes(text))
     if found.delimiter == ONE_COLUMN and not like:
         raise InputError(

@@ -109,11 +109,12 @@ def detect(lines: list[str], has_escapes: bool) -> Dialect:
     dialect = Dialect(delimiter, "'" if found and found.quotechar == "'" else '"', "\\" if has_escapes else None)
     if delimiter in (" ", "\t", ONE_COLUMN):
         aligned = replace(dialect, delimiter=" ", aligned=True)
-        if _evenness(aligned, lines) > _evenness(dialect, lines) or _is_padded(dialect, lines):
+        gain = _evenness(aligned, lines) - _evenness(dialect, lines)
+        if gain > 0 or (gain == 0 and delimiter != ONE_COLUMN and _is_padded(lines)):
             return aligned
     return dialect
 
 
-def _is_padded(dialect: Dialect, lines: list[str]) -> bool:
-    """Even lines can still be aligned, if each has the same runs of spaces."""
-    return dialect.delimiter == " " and all("  " in line or line.startswith(" ") for line in lines[1:] if line.strip())
+def _is_padded(lines: list[str]) -> bool:
+    """Lines that split evenly either way are aligned if most have runs of spaces."""
+    return 2 * sum("  " in line or line.startswith(" ") for line in lines) > len(lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -64,16 +65,19 @@ def _is_title(row: list[str], width: int) -> bool:
 
 
 def _is_numbered(row: list[str], body: Body) -> bool:
-    """Names such as 0, 1, 2, which pandas writes, or 400, 410, 420."""
-    names = body.above_numbers(row)
-    if len(names) < 3 or not all(name.isdecimal() for name in names):
+    """Names that are rising numbers: 0, 1, 2 as pandas writes, years, or wavelengths."""
+    names = [cell for cell in body.above_numbers(row) if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    steps = {round(float(after) - float(before), 6) for before, after in pairwise(names)}
+    if not steps or min(steps) <= 0:
         return False
-    steps = {int(after) - int(before) for before, after in pairwise(names)}
-    if len(steps) > 1 or min(steps) < 1:
+    is_even, is_foreign = len(steps) == 1 and len(names) > 2, body.finds_foreign(row)
+    if len(names) > 7:
+        return is_even or is_foreign
+    if not all(name.isdecimal() for name in names):
         return False
-    has_fractions = any("." in cell for values in body.values for cell in values)
-    counts_up = steps == {1} and names[0] in ("0", "1")
-    return len(names) > 7 or body.finds_foreign(row) or (counts_up and has_fractions)
+    above_fractions = any("." in cell for values in body.values for cell in values)
+    counts_up = is_even and names[:2] in (["0", "1"], ["1", "2"])
+    return (is_even and is_foreign) or (above_fractions and (counts_up or is_foreign))
 
 
 def _is_header(row: list[str], body: Body, request: Request) -> bool:
@@ -131,6 +135,11 @@ def _heading(rows: list[Record], width: int, request: Request) -> list[Record]:
     return heading
 
 
+def _may_be_names(title: list[str], request: Request) -> bool:
+    """What looks like a title may be the header: "# a b label", or "label,,,"."""
+    return title[0].startswith("#") or title[0].casefold() in _known_names(request)
+
+
 def _best_header(heading: list[Record], request: Request) -> Record:
     """Group names above the header, and units below it, are fewer than the names."""
     known = _known_names(request)
@@ -152,7 +161,7 @@ def find(path: Path, sample: list[Record], request: Request) -> Layout:
     if len(rows) == 2 and len(rows[0].cells) > width:
         width = len(rows[0].cells)
     heading = _heading(rows, width, request)
-    if not heading and top:  # What looked like a title may be the names: "# a b label", or "a,,".
+    if not heading and top and _may_be_names(filled[top - 1].cells, request):
         heading = _heading(filled[top - 1 :], width, request)[:1]
     if not heading:
         return _without_header(width, filled[:top], sample, rows[0].line, request)

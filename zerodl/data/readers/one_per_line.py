@@ -29,4 +29,4 @@ def read(path: Path, text: TextFile, request: Request) -> list[Sheet]:
     if (rows[:, 0] % 1).any():
         line = 2 + int((rows[:, 0] % 1 != 0).argmax()) * rows.shape[1]
         raise InputError(f"{path} is cut off or damaged: line {line} should hold a label, but is no whole number")
-    return [matrix_sheet(path, rows[:, 1:], rows[:, 0], request)]
+    return [matrix_sheet(path, rows[:, 1:], rows[:, 0].astype(int), request)]

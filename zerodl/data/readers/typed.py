@@ -14,7 +14,7 @@ from zerodl.data.sheet import Request, Sheet
 from zerodl.data.tables.matching import to_sheet
 from zerodl.data.tables.table import Pieces, Table
 
-CELLS_IN_A_PIECE = 1 << 21
+CELLS_IN_A_PIECE = 1 << 20
 
 
 def _label_type(kind: pa.DataType) -> str:
@@ -40,7 +40,7 @@ def read_parquet(path: Path, file: IO[bytes], request: Request) -> list[Sheet]:
             yield [batch.column(names[at] if chosen else at) for at in wanted]
 
     try:
-        source = parquet.ParquetFile(file, pre_buffer=False)
+        source = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
         names, kinds = source.schema_arrow.names, source.schema_arrow.types
         header = [name.strip() for name in names]
         return [to_sheet(_table(path, header, kinds, source.metadata.num_rows, pieces), request)]

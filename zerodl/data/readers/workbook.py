@@ -51,7 +51,8 @@ def _largest_sheet(path: Path, book: CalamineWorkbook, remarks: Remarks) -> Cala
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+    sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise InputError(f"{path} is empty")
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)

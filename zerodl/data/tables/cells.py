@@ -25,8 +25,10 @@ MISSING = [
 ]
 NO_NUMBER = [*MISSING, "None", "none", "NaT", "--", "–", "—", r"\N"]  # Among words, "None" is a word.
 DECORATION = r"[\s\xa0" + "\u202f$€£¥₹%'’]"  # Spaces and signs that spreadsheets put in and around numbers.
-UNIT = "[A-Za-zµμΩ°℃℉円元а-яА-Я][A-Za-zµμ°а-яА-Я/²³23.]{0,11}"
-DIGIT_LED = re.compile(r"[-+−(\s$€£¥₹.,]*\d|\w{3,9}\.? \d\d?,? \d{4}")
+CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|(?:US|R|A|C)\$) ?"
+UNIT = "(?:sq\\.? |cu\\.? |fl\\.? )?[A-Za-zµμΩ°℃℉円元а-яА-Я][A-Za-zµμ°а-яА-Я/²³23.]{0,11}"
+AMOUNT = re.compile(rf"(?:{CURRENCY})?[-+−(\s$€£¥₹.,]*\d[\d\s.,]*(?:[-)]|(?!st|nd|rd|th){UNIT})?")
+DATE = re.compile(r"\d+[-/.:]\d|(\w+,? )?\d\d?[- ]\w{3,9}[-, ]+\d\d|\w{3,9}\.? \d\d?,? \d{4}")
 
 
 def number_pattern(mark: str) -> str:
@@ -47,7 +49,7 @@ def marks_that_fit(cell: str) -> set[str]:
 
 def is_figure(cell: str) -> bool:
     """A number, an amount with a unit, or a date: what no column's name looks like."""
-    return bool(marks_that_fit(cell) or (DIGIT_LED.match(cell) and not re.match(r"\d+(st|nd|rd|th|_)", cell)))
+    return bool(AMOUNT.fullmatch(cell) or DATE.match(cell) or marks_that_fit(cell))
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import clipped
-from zerodl.data.sheet import Request, Schema, Sheet
+from zerodl.data.sheet import ColumnKey, Remarks, Request, Schema, Sheet
 from zerodl.data.tables import cells, dates, labels, totals
 from zerodl.data.tables.collect import Cells, collect, read_texts
 from zerodl.data.tables.numbers import Figures, truths_as_numbers
@@ -20,9 +22,7 @@ def _with_columns(table: Table, columns: Columns, like: Schema, labelled: bool) 
     """For training data that had no named columns: this table's, in order, less a label."""
     names, target = columns.names, None
     if len(names) == like.width + 1:
-        target = training_sheet(
-            replace(table, remarks=replace(table.remarks, notes=[], warnings=[])), Request()
-        ).schema.label
+        target = training_sheet(replace(table, remarks=Remarks()), Request()).schema.label
     elif len(names) != like.width:
         raise InputError(f"{table.path} must have {like.width} numeric features, as the training data had")
     elif labelled:
@@ -52,8 +52,23 @@ def _dates(found: Cells, at: int, day_first: bool | None) -> np.ndarray:
     return parsed.seconds
 
 
+def _places(columns: Columns, needed: list[str]) -> dict[str, int]:
+    """A loose match must not take a column that has another's name."""
+    place = {name: columns.find("the training column", name) for name in needed}
+    takers = Counter(place.values())
+    for name, at in place.items():
+        if takers[at] > 1 and columns.names[at] != name:
+            raise InputError(f"the training column {name!r} is not one of the columns of {columns.table.path}")
+    return place
+
+
+def _name_or_position(columns: Columns, typed: ColumnKey) -> ColumnKey:
+    is_position = typed not in columns.position and str(typed).removeprefix("-").isdecimal()
+    return int(typed) if is_position else typed
+
+
 def _copied(table: Table, columns: Columns, request: Request) -> dict[str, list[str]]:
-    wanted = list(dict.fromkeys(columns.find("--copy", name) for name in request.copy))
+    wanted = list(dict.fromkeys(columns.find("--copy", _name_or_position(columns, name)) for name in request.copy))
     texts = read_texts(table, columns.names, wanted)
     return {columns.names[at]: text.distinct.take(text.codes).to_pylist() for at, text in texts.items()}
 
@@ -66,7 +81,7 @@ def matching_sheet(table: Table, request: Request) -> Sheet:
     needed = [*like.numbers, *like.texts, *like.dates]
     if request.labelled:
         needed.append(str(like.label))
-    place = {name: columns.find("the training column", name) for name in needed}
+    place = _places(columns, needed)
     groups = {name: at for name in like.groups if request.labelled and (at := columns.match(name)) is not None}
     as_text = {place[name] for name in needed if name in like.texts or name == like.label} | set(groups.values())
     wanted = list(dict.fromkeys([*place.values(), *groups.values()]))
@@ -99,4 +114,6 @@ def matching_sheet(table: Table, request: Request) -> Sheet:
 
 
 def to_sheet(table: Table, request: Request) -> Sheet:
-    return matching_sheet(table, request) if request.like else training_sheet(table, request)
+    sheet = matching_sheet(table, request) if request.like else training_sheet(table, request)
+    pa.default_memory_pool().release_unused()  # NumPy cannot use what pyarrow has freed until then.
+    return sheet

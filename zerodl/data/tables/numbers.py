@@ -27,7 +27,9 @@ def _split_units(strings: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def _undecorated(strings: pa.Array) -> pa.Array:
-    bare = pc.replace_substring(pc.replace_substring_regex(strings, cells.DECORATION, ""), "−", "-")
+    bare = pc.replace_substring(
+        pc.replace_substring_regex(strings, f"{cells.CURRENCY}|{cells.DECORATION}", ""), "−", "-"
+    )
     return pc.replace_substring_regex(bare, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")  # As accountants write.
 
 
@@ -64,12 +66,20 @@ class Figures:
         share = self.counts[mask(is_among(self.units, [unit]))].sum() / max(self.counts.sum(), 1)
         return unit if share == 1 or (share > 0.5 and unit.casefold() not in MULTIPLIERS) else ""
 
+    def strays(self) -> np.ndarray:
+        """Words, and numbers with a unit of their own."""
+        return self.words | (self.filled & ~mask(is_among(self.units, ["", self.usual_unit()])))
+
+    def are_lost(self) -> bool:
+        """The column is mostly varied numbers, though too many cells are not for it to be read so."""
+        return self.share > 0.75 and self.is_number.sum() > 10 and len(self.unit_names()) <= 3
+
     def are_meant(self) -> bool:
         """All cells are numbers, or so many that the rest must be slips. 4A and 7B are names; 5 kg and 9 g are not."""
         units, varied = self.unit_names(), self.is_number.sum() > 10
         if 1 < len(units) <= 3 and varied and self.share == 1 and self._units_stand_apart():
             return True
-        strays = self.words | (self.filled & ~mask(is_among(self.units, ["", self.usual_unit()])))
+        strays = self.strays()
         mostly = self.counts[strays].sum() < self.counts.sum() / 4
         return not strays.any() or (mostly and varied and strays.sum() <= 3)
 

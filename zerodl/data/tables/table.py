@@ -53,8 +53,7 @@ def column_names(table: Table, like: Schema | None) -> list[str]:
     if not like or not like.columns or (like.header and table.header):
         return _own_names(table)
     unlabelled = [name for name in like.columns if name != like.label]
-    labelled_features = [name for name in like.columns if name == like.label or name in like.features]
-    for names in (like.columns, unlabelled, like.features, labelled_features):
+    for names in (like.columns, unlabelled, like.features):
         if len(names) == table.width:
             return list(names)
     raise InputError(f"{table.path} has {table.width} columns, but the training file had {len(like.columns)}")

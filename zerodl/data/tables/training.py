@@ -43,12 +43,13 @@ def _asked(columns: Columns, request: Request) -> Asked:
     group, time = columns.find_optional("group:", request.group), columns.find_optional("time:", request.time)
     categorical = {columns.find("categorical:", wanted) for wanted in request.categorical}
     ignored = {columns.find("ignore:", wanted) for wanted in request.ignore} - {target}
-    if target is not None and target in (group, time):
-        raise InputError(f"{columns.names[target]} is the label, so it cannot be group= or time= too")
     if target is None:
-        free = [name for at, name in enumerate(columns.names) if at not in {*ignored, group, time}]
-        evident = label.evident(free)
+        evident = label.evident([name for at, name in enumerate(columns.names) if at not in ignored])
         target = columns.position[evident] if evident else None
+    if target is not None and target in (group, time):
+        raise InputError(
+            f"{columns.names[target]} is the label, so it cannot be group= or time= too; label= names another"
+        )
     return Asked(target, group, time, categorical, ignored)
 
 
@@ -58,6 +59,12 @@ def _holds_measurements(text: Text) -> bool:
     return bool(fractions.mean() > 0.5) or dates.could_be_dates(text)
 
 
+def _holds_hashes(text: Text) -> bool:
+    """UUIDs and digests are identifiers, whatever their column is called."""
+    first = text.distinct[:20]
+    return bool(mask(pc.match_substring_regex(first, r"(?i)^[0-9a-f-]{32,64}$")).mean() > 0.9)
+
+
 class Reading:
     """Each wanted column ends in `numbers`, `texts`, `dates`, `groups` or `dropped`, which go by position."""
 
@@ -65,8 +72,8 @@ class Reading:
         columns = Columns(table, None)
         self.table, self.names, self.remarks = table, columns.names, table.remarks
         self.asked = asked = _asked(columns, request)
-        self.wanted = [at for at in range(table.width) if at not in asked.ignored or at in (asked.group, asked.time)]
-        if len(self.wanted) < 2:
+        self.wanted = [at for at in range(table.width) if at not in asked.ignored or self._shapes_splits(at)]
+        if table.width - len(asked.ignored) < 2:
             raise InputError(f"{table.path} needs a label column and at least one feature column")
         self.cells = collect(table, self.names, self.wanted, [at for at in self.wanted if self._spelling_matters(at)])
         self.filled = totals.leave_out(self.cells)
@@ -82,6 +89,11 @@ class Reading:
     def _is_named_identifier(self, at: int) -> bool:
         unnamed_first = at == 0 and self.table.header is not None and not self.table.header[0]
         return unnamed_first or identifiers.is_named_so(self.names[at])
+
+    def _shapes_splits(self, at: int) -> bool:
+        """Leaving a subject's number out of the features does not make that subject's rows independent."""
+        may_group = self._is_named_identifier(at) and at not in self.asked.categorical
+        return may_group or at in (self.asked.group, self.asked.time)
 
     def _spelling_matters(self, at: int) -> bool:
         asked = self.asked
@@ -104,8 +116,10 @@ class Reading:
             self.texts[at] = text.coded(cells.MISSING)
         elif at == self.asked.group:
             return
-        elif self._is_named_identifier(at) and not _holds_measurements(text):
+        elif _holds_hashes(text) or (self._is_named_identifier(at) and not _holds_measurements(text)):
             self._sort_identifier(at, text)
+        elif at in self.asked.ignored:
+            return
         elif at in self.table.categorical or not (self._took_dates(at, text) or self._took_numbers(at, text)):
             self._sort_names(at, text)
 
@@ -177,8 +191,8 @@ class Reading:
             return False
         figures = Figures(self.table, self.names[at], text)
         if not figures.are_meant():
-            if figures.share > 0.75 and figures.is_number.sum() > 10 and figures.words.any():
-                row = text.first_row(figures.words)
+            if figures.are_lost():
+                row = text.first_row(figures.strays())
                 self.remarks.warnings.append(
                     f"{self.table.where(row)}: {clipped(text.cell(row))!r} is no number, and there are more such "
                     f"cells, so the numbers of column {self.names[at]} count as text"
@@ -195,7 +209,7 @@ class Reading:
         candidates: dict[str, label.Column] = {}
         for at in self.wanted:
             name = self.names[at]
-            if at in (self.asked.group, self.asked.time):
+            if at in (self.asked.group, self.asked.time) or at in self.asked.ignored:
                 continue
             if at in self.numbers:
                 candidates[name] = self.cells.numbers(at)

@@ -37,12 +37,6 @@ def _as_options(arguments: Sequence[str]) -> list[str]:
     return [f"--{argument}" if argument.startswith("encoding=") else argument for argument in arguments]
 
 
-def _column_keys(typed: Sequence[str]) -> list[str | int]:
-    """A file without a header has its positions for names, so only those from the end need to be numbers."""
-    names = [name.strip() for option in typed for name in option.split(",")]
-    return [int(name) if name.startswith("-") and name[1:].isdecimal() else name for name in names]
-
-
 def _output(
     copied: Mapping[str, Sequence[str]], classes: list[str], probabilities: np.ndarray, shown: Callable[[str], str]
 ) -> pyarrow.Table:
@@ -86,7 +80,8 @@ def main(arguments: Sequence[str]) -> int:
     from zerodl.networks.saved import load_model
 
     model = load_model(path)
-    new = read_new(model.encoder, args.file, args.encoding, _column_keys(args.copy))
+    copied = [name for option in args.copy for name in option.split(",")]
+    new = read_new(model.encoder, args.file, args.encoding, copied)
     for note in new.notes:
         print(note, file=sys.stderr)
     probabilities = model.network.predict(new.x)
