@@ -187,6 +187,7 @@ def test_a_doubtful_mark_among_the_labels_is_asked_about(tmp_path):
         (CLEAN + "1,2,oak, old\n", "line 42, has 4 cells where the table has 3: a cell may hold an unquoted"),
         (CLEAN + '1,2,"oak\n3,4,ash\n5,6,"oak\n', "line 42, has a quote that is never closed"),
         (CLEAN + '1,2,"oa', "line 42, has a quote that is never closed"),
+        (CLEAN + "#f00,1\n", "line 42, has 2 cells"),
         (CLEAN + CLEAN, "line 42: 'a' in column a is no number"),
         (CLEAN + "1,2,oak\0\n", "line 42 has a NUL byte"),
         ("a,b,c,label\n" + BODY, "line 1, has 4 cells where the table has 3"),
@@ -202,6 +203,7 @@ def test_a_doubtful_mark_among_the_labels_is_asked_about(tmp_path):
         ),
         (zipped(one=CLEAN, two=CLEAN), "a ZIP archive of one, two"),
         ("1 2:1 2:3\n2 1:1\n", "line 1, is cut off or not valid LIBSVM: an index is there twice"),
+        ("1," * 1_000_001 + "2\n", "the limit is 1,000,000 columns"),
         (PLAIN.assign(label="").to_csv(index=False), "no row with a label"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 70 else "",
@@ -209,6 +211,11 @@ def test_a_doubtful_mark_among_the_labels_is_asked_about(tmp_path):
 def test_an_error_names_the_true_cause(tmp_path, content, words):
     with pytest.raises(InputError, match=words):
         data.load(write(tmp_path, content))
+
+
+def test_a_test_file_without_labels_is_refused(tmp_path):
+    with pytest.raises(InputError, match="test has no row with a label"):
+        data.load(PLAIN, write(tmp_path, PLAIN[:9].assign(label=""), "test"))
 
 
 def test_libsvm_indices_may_come_in_any_order(tmp_path):

@@ -104,6 +104,7 @@ def test_a_row_number_or_identifier_is_no_feature(tmp_path, name, values):
         ("number_of_rooms", RNG.integers(1, 9, 100)),
         ("index", RNG.normal(size=100)),
         ("animal", RNG.choice(["cow", "hen", "pig", "goat"], 100)),
+        ("NO", RNG.integers(60, size=100)),
         ("store_id", RNG.integers(5, size=100)),
         ("subject", RNG.choice(["Maths", "Art", "Music", "Latin", "Sport"], 100)),
     ],

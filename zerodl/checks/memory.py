@@ -60,7 +60,10 @@ def limit_bytes() -> int:
 
 
 def limit_in_words() -> str:
-    return f"the limit is a third of this machine's memory, {limit_bytes() / 2**30:.1f} GiB"
+    import psutil
+
+    capped = ", under the cap on this process" if total_bytes() < psutil.virtual_memory().total else ""
+    return f"the limit is a third of this machine's memory, {limit_bytes() / 2**30:.1f} GiB{capped}"
 
 
 def require(floats: float, what: str) -> None:

@@ -73,8 +73,10 @@ def _encoded(source: Source, encoder: Encoder, part: Sheet | np.ndarray) -> Rows
 def _units(source: Source, part: Sheet | np.ndarray) -> np.ndarray | None:
     if isinstance(part, Sheet):
         return source.findings.test_units
+    if source.built_in or not len(part):
+        return None
     units = source.findings.units
-    return units[part] if units is not None and len(part) else None
+    return part.copy() if units is None else units[part]
 
 
 def _dataset(
@@ -132,7 +134,9 @@ def prepare_fold(
     with within_memory(source.name):
         pool = source.pool(test_share)
         if folds > pool.most_folds:
-            unit = "later time" if source.train.times is not None else "group" if source.is_grouped else "row"
+            unit = "group" if source.is_grouped else "row"
+            if source.train.times is not None:
+                unit = "later time"
             raise InputError(
                 f"folds={folds} is too many for {source.name}: it has {counted(pool.most_folds, unit)} to validate on"
             )

@@ -107,11 +107,13 @@ class Sheet:
         part = self.numbers.T.take(rows, axis=1).T if by_column else self.numbers[rows]
         return part if self.origin is None else part + self.origin
 
-    def pieces(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """A few of `rows` at a time, in the order of the file: their places in `rows`, and their numbers."""
-        order, step = np.argsort(rows).astype(np.int32), max(16, CELLS_AT_ONCE // max(self.schema.width, 1))
+    def pieces(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
+        """A few of `rows` at a time: their places in `rows`, and their numbers."""
+        step = max(16, CELLS_AT_ONCE // max(self.schema.width, 1))
+        # Long columns are far faster to go through in the file's order.
+        order = np.argsort(rows).astype(np.int32) if self.numbers.flags.f_contiguous and len(rows) > step else None
         for first in range(0, len(rows), step):
-            places = order[first : first + step]
+            places = slice(first, first + step) if order is None else order[first : first + step]
             yield places, self.take(rows[places])
 
 
@@ -119,7 +121,7 @@ def first_infinite(numbers: np.ndarray) -> int | None:
     """The first row with a value that float32 cannot hold."""
     if numbers.dtype.kind != "f":
         return None
-    low, high = float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
+    low, high = float(np.nanmin(numbers, initial=0)), float(np.nanmax(numbers, initial=0))
     if low < -LARGEST or high > LARGEST:
         return int(np.argwhere(abs(numbers) > LARGEST)[0, 0])
     return None

@@ -64,8 +64,7 @@ class Source:
 
     def labels_of(self, sheet: Sheet) -> np.ndarray:
         """Each row's place among the classes."""
-        if sheet.labels is None or not len(sheet):
-            raise InputError(f"{sheet.path} has no row with a label")
+        assert sheet.labels
         if sheet.labels.names == self.classes:
             return sheet.labels.codes
         labels = sheet.labels.among(self.classes)
@@ -77,10 +76,9 @@ class Source:
     def findings(self) -> Findings:
         return Findings() if self.built_in else examine(self.train, self.test, self.group is not None)
 
-    @cached_property
+    @property
     def is_grouped(self) -> bool:
-        units = self.findings.units
-        return units is not None and bool(units.max() + 1 < len(units))
+        return self.findings.units is not None
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -88,7 +86,7 @@ class Source:
         if self.train.times is not None:
             return ByTime(self.train.times)
         units = self.findings.units
-        return ByUnit(labels, units) if units is not None and self.is_grouped else ByRow(labels)
+        return ByRow(labels) if units is None else ByUnit(labels, units)
 
     def hold_out(self, rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
         kept, held = self.splitter.hold_out(rows, max(1, round(share * len(rows))) if share else 0)
@@ -97,7 +95,7 @@ class Source:
     def apart_from(self, kept: np.ndarray, held: np.ndarray) -> np.ndarray:
         """A cut in time can part a unit. Its earlier rows are then left out."""
         units = self.findings.units
-        if self.train.times is None or units is None or not self.is_grouped:
+        if self.train.times is None or units is None:
             return kept
         kept = kept[~np.isin(units[kept], units[held])]
         if not len(kept):
@@ -164,5 +162,8 @@ def read(
     if test_data is not None:
         test = read_sheets(test_data, Request(encoding=encoding, like=train.schema))[-1]
         refuse_the_same(train, test)
+    for sheet in (train, test):
+        if sheet is not None and not len(sheet):
+            raise InputError(f"{sheet.path} has no row with a label")
     name = Path(data).name or str(data) if isinstance(data, str | os.PathLike) else train.path.name
     return Source(name, train, test, validation, built_in, group)

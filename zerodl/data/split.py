@@ -17,6 +17,12 @@ def _ranks(classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return before
 
 
+def _levelled(levels: np.ndarray, step: float, count: int) -> np.ndarray:
+    """The folds of `count` rows, if each goes to the lowest level and raises it by `step`."""
+    places = levels[:, None] + step * np.arange(count)
+    return np.argsort(places, axis=None, kind="stable")[:count] // count
+
+
 def hold_out(labels: np.ndarray, rows: np.ndarray, count: int) -> Parts:
     """Part `rows` into those kept and up to `count` others. Every class keeps a row; both come shuffled."""
     rows = np.random.default_rng(0).permutation(rows)
@@ -102,18 +108,25 @@ class ByUnit(ByRow):
         return len(np.unique(self.units[rows]))
 
     def _deal(self, rows: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-        """Large units first, each to the fold that has least of its classes; the small ones then even things out."""
+        """Large units first, each to the fold that has least of its classes; single rows then even things out."""
         unit_of = self._shuffled_units(rows, rng)
         units, classes, counts = self._class_counts(rows, unit_of)
         sizes, starts = np.bincount(unit_of), np.searchsorted(units, np.arange(unit_of.max() + 2)).tolist()
-        shares = counts / np.bincount(classes, counts)[classes]
-        held, filled = np.zeros((classes.max() + 1, folds)), np.zeros(folds)
+        totals = np.bincount(classes, counts)
+        held, filled = np.zeros((len(totals), folds)), np.zeros(folds)  # Each fold's share of each class, and of all.
         fold_of = np.empty(len(sizes), int)
-        for unit in np.argsort(-sizes * rng.uniform(1, 1.9, len(sizes))).tolist():  # The noise makes shuffles differ.
+        order = np.argsort(-sizes * rng.uniform(1, 1.9, len(sizes)))  # The noise makes shuffles differ.
+        for unit in order[sizes[order] > 1].tolist():
             own = slice(starts[unit], starts[unit + 1])
             fold_of[unit] = fold = (counts[own] @ held[classes[own]] / sizes[unit] + filled).argmin()
-            held[classes[own], fold] += shares[own]
+            held[classes[own], fold] += counts[own] / totals[classes[own]]
             filled[fold] += sizes[unit] / len(rows)
+        is_single = sizes[units] == 1
+        for label in np.unique(classes[is_single]):
+            singles = units[is_single & (classes == label)]
+            step = float(1 / totals[label] + 1 / len(rows))
+            fold_of[singles] = _levelled(held[label] + filled, step, len(singles))
+            filled += np.bincount(fold_of[singles], minlength=folds) / len(rows)
         return fold_of[unit_of]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class Encoder:
     categories: dict[str, Categories]
     dates: dict[str, Calendar]
 
-    @property
+    @cached_property
     def width(self) -> int:
         blocks: list[Categories | Calendar] = [*self.categories.values(), *self.dates.values()]
         return self.schema.width + len(self.flags) + sum(block.width for block in blocks)
@@ -63,10 +64,10 @@ class Encoder:
     def encode(self, sheet: Sheet, rows: np.ndarray) -> np.ndarray:
         memory.require(len(rows) * self.width, f"{sheet.path}: {len(rows):,} rows of {self.width:,} features")
         x, at = np.zeros((len(rows), self.width), np.float32), self.schema.width
-        flags = np.array([(at + place, column) for place, column in enumerate(self.flags) if column is not None], int)
+        flagged, live = [column or 0 for column in self.flags], [column is not None for column in self.flags]
         for places, part in sheet.pieces(rows):
-            if len(flags):
-                x[np.ix_(places, flags[:, 0])] = np.isnan(part[:, flags[:, 1]])
+            if self.flags:
+                x[places, at : at + len(self.flags)] = np.isnan(part[:, flagged]) & live
             x[places, :at] = self.scaling.apply(part)
         at += len(self.flags)
         for name, block in self.categories.items():

@@ -40,8 +40,8 @@ class Scaling:
     def apply(self, part: np.ndarray) -> np.ndarray:
         """`part` is overwritten."""
         scale = self.scale.astype(np.result_type(part.dtype, np.float32))
-        if part.dtype.kind == "f":
-            np.copyto(part, self.fill, where=np.isnan(part))
+        if part.dtype.kind == "f" and (gaps := np.isnan(part)).any():
+            np.copyto(part, self.fill, where=gaps)
         if self.knee.any():
             part = _bent(part, self.anchor, self.knee)
         # float64 keeps the digits of a large offset; pixels need neither that nor the subtraction.
@@ -103,7 +103,10 @@ def _moments(sample: np.ndarray, median: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _standardized(sample: np.ndarray, low: np.ndarray, high: np.ndarray) -> Scaling:
     median, anchor, knee = _bends(sample)
-    center, deviation = _moments(_bent(sample, anchor, knee), _bent(median[None], anchor, knee)[0])
+    if knee.any():
+        center, deviation = _moments(_bent(sample, anchor, knee), _bent(median[None], anchor, knee)[0])
+    else:
+        center, deviation = _moments(sample, median)
     scale = np.where(deviation > 0, deviation, high - low)  # The sample may lack a column's few other values.
     return Scaling(median, anchor, knee, center, np.where(high > low, scale, np.inf), low, high, LINEAR_WITHIN)
 

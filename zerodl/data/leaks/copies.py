@@ -180,7 +180,7 @@ def shared(training: Sheet, test: Sheet, muted: Sequence[int]) -> int:
 
 def are_the_same(training: Sheet, test: Sheet) -> bool:
     """Whether both have the same rows in the same order."""
-    if len(training) != len(test):
+    if not len(test) or len(training) != len(test):
         return False
     first, second = (Features(sheet, training, ()) for sheet in (training, test))
     rows = np.arange(len(test))

@@ -14,7 +14,7 @@ from zerodl.data.sheet import Remarks, Sheet
 
 @dataclass(frozen=True)
 class Findings:
-    """The units of a test file are numbered after those of the training file. Built-in data has none."""
+    """`units` is None if each row is its own. The units of a test file are numbered after the training file's."""
 
     units: np.ndarray | None = None
     test_units: np.ndarray | None = None
@@ -91,7 +91,9 @@ def examine(train: Sheet, test: Sheet | None, group_was_asked: bool) -> Findings
         remarks.warnings.append(
             f"the rows follow {names[0]}; to predict later rows, hold out the latest with time={names[0]}"
         )
+    count = int(own.max()) + 1
+    joined = own if count < len(train) else None
     if test is None:
-        return Findings(own, None, muted, remarks)
+        return Findings(joined, None, muted, remarks)
     _compare_files(train, test, found, muted, remarks)
-    return Findings(own, own.max() + 1 + _test_units(test, muted), muted, remarks)
+    return Findings(joined, count + _test_units(test, muted), muted, remarks)

@@ -36,7 +36,6 @@ MOST_KINDS = 12  # A store_id with no more values says which kind of row this is
 
 
 class Role(Enum):
-    FEATURE = auto()
     CATEGORY = auto()
     IDENTIFIER = auto()
     GROUP = auto()
@@ -61,6 +60,11 @@ def is_named_so(name: str) -> bool:
     if parts[0] in SUBJECTS:
         return parts[0] not in ALSO_KINDS if len(parts) == 1 else parts[-1] in NUMBER_WORDS | {"name", "index"}
     return parts[0] in RECORDS and len(parts) > 1 and parts[-1] in NUMBER_WORDS | {"index"}
+
+
+def only_sounds_so(name: str, counts: np.ndarray) -> bool:
+    """NO is a gas, Sn a metal and "rows" a count, if their values repeat."""
+    return name.casefold() in ("no", "sn", "row", "rows") and bool(np.count_nonzero(counts) < 0.9 * counts.sum())
 
 
 def are_whole(numbers: np.ndarray) -> bool:

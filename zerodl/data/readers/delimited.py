@@ -33,6 +33,7 @@ from zerodl.data.tables.table import Table
 SAMPLE_RECORDS, SAMPLE_BYTES = 200, 100_000
 PIECES = 128  # Parsing takes about three times a piece's size, and each piece costs some time for each column.
 PIECE_BYTES_A_COLUMN = 1000
+MOST_COLUMNS = 1_000_000
 CELLS_IN_A_SLOW_PIECE = 1 << 17
 
 
@@ -48,7 +49,7 @@ def _fitted(path: Path, record: Record, width: int, delimiter: str) -> list[str]
         return row
     if is_blank(row):
         return [""] if width == 1 else None
-    if row[0].startswith(REMARK):
+    if row[0].startswith(REMARK if len(row) == 1 else "# ") or row[0] == "#":  # But #f00,1 is a row that lacks cells.
         return None
     if len(row) > width and is_blank(row[width:]):
         return row[:width]
@@ -174,6 +175,12 @@ def _first_lines(text: TextFile) -> list[str]:
     return lines
 
 
+def _check_width(path: Path, lines: list[str]) -> None:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MOST_COLUMNS and '"' not in line and max(map(line.count, ",;\t|")) > MOST_COLUMNS:
+            raise InputError(f"{path}, line {number}, has too many cells; the limit is {MOST_COLUMNS:,} columns")
+
+
 def _is_one_column(line: str, like: Schema) -> bool:
     """Rows for a model of one feature need no delimiter, and a space is none in a name such as New York."""
     if (len(like.features) or like.width) > 1 or re.search(r"[,;\t|]", line):
@@ -222,6 +229,7 @@ def _remark_on(path: Path, layout: Layout, remarks: Remarks) -> None:
 def read(path: Path, text: TextFile, request: Request, remarks: Remarks, known: Dialect | None = None) -> list[Sheet]:
     with _long_cells_allowed():
         lines = _first_lines(text)
+        _check_width(path, lines)
         form = known or _dialect(path, text, lines, request)
         sample = list(islice(dialect.records(path, _lines(text), form), len(lines)))
         layout = header.find(path, sample, request)

@@ -21,7 +21,7 @@ NAMED_MONTH = rf"(?:[a-z]+,? )?(?:\d\d?[- ]{MONTH}[-, ]+\d\d(?:\d\d)?|{MONTH} (?
 CLOCK = r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
 ZONE = r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 MOMENT = rf"^(?P<day>{YEAR_FIRST}|{YEAR_LAST}|{NAMED_MONTH})?(?:(?:^|t|,? +){CLOCK}{ZONE})?$"
-DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|day|datetime|timestamp)($|[^a-z]))|[a-z]Date")
+DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|day|datetime|timestamp|created|updated)($|[^a-z])|_(at|on)$)|[a-z]Date")
 
 
 class Dates(NamedTuple):

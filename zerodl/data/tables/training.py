@@ -53,10 +53,12 @@ def _asked(columns: Columns, request: Request) -> Asked:
     return Asked(target, group, time, categorical, ignored)
 
 
-def _holds_measurements(text: Text) -> bool:
+def _holds_measurements(name: str, text: Text) -> bool:
     """Dates and fractions are no identifiers, whatever their column is called."""
     fractions = mask(pc.match_substring_regex(text.distinct[:1000], r"^-?\d*[.,]\d*[1-9]\d*$"))
-    return bool(fractions.mean() > 0.5) or dates.could_be_dates(text)
+    if fractions.mean() > 0.5 or dates.could_be_dates(text):
+        return True
+    return identifiers.only_sounds_so(name, text.counts(without=cells.MISSING))
 
 
 def _holds_hashes(text: Text) -> bool:
@@ -116,7 +118,7 @@ class Reading:
             self.texts[at] = text.coded(cells.MISSING)
         elif at == self.asked.group:
             return
-        elif _holds_hashes(text) or (self._is_named_identifier(at) and not _holds_measurements(text)):
+        elif _holds_hashes(text) or (self._is_named_identifier(at) and not _holds_measurements(self.names[at], text)):
             self._sort_identifier(at, text)
         elif at in self.asked.ignored:
             return
