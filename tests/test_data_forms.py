@@ -357,3 +357,28 @@ def test_built_in_data_loads_no_table_library_and_keeps_its_numbers():
 
 def test_mnist_keeps_its_numbers(mnist):
     assert data.load("mnist", train_rows=1000).fingerprint[:16] == "24c34d7947e1ffa2"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp932", ["みかん", "りんご"]),
+        ("cp932", ["女", "男"]),
+        ("gb18030", ["否", "是"]),
+        ("cp1251", ["да", "нет"]),
+        ("cp1252", ["café", "tea"]),
+        ("cp1252", ["año", "niño"]),
+        ("utf-8", ["x", "Ã©"]),
+    ],
+)
+def test_two_words_among_many_numbers_tell_their_encoding(tmp_path, encoding, names):
+    rows = "".join(f"{n * 7 % 31 / 8},{n * 5 % 17 / 4},{names[n % 2]}\n" for n in range(80))
+    (tmp_path / "a.csv").write_bytes(f"a,b,label\n{rows}".encode(encoding))
+    assert data.load(tmp_path / "a.csv").classes == names
+
+
+def test_utf_8_stays_utf_8_wherever_the_sample_ends(tmp_path):
+    for padding in range(3):
+        rows = "".join(f"{n % 31 / 8},{'あい'[n % 2] * 30}\n" for n in range(3000))
+        (tmp_path / "a.csv").write_text(f"é{'a' * padding},label\n{rows}", "utf-8")
+        assert data.load(tmp_path / "a.csv").classes == ["あ" * 30, "い" * 30]

@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT, finish, start
 
 import zerodl
-from zerodl.lab.config.schema import KEYS
+from zerodl.lab.config.options import ALL_KEYS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -52,7 +52,7 @@ def test_page_runs(page, cli, monkeypatch, tmp_path):
 
 def test_the_manual_names_every_key_and_public_name():
     keys, library = ((ROOT / "docs" / name).read_text("utf-8") for name in ("configuration.md", "library.md"))
-    assert [key for key in KEYS if f"`{key}" not in keys] == []
+    assert [key for key in ALL_KEYS if f"`{key}" not in keys] == []
     assert [name for name in zerodl.__all__ if f"`{name}" not in library] == []
 
 

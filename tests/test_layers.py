@@ -127,8 +127,8 @@ def test_fit_goes_on_from_the_present_weights():
         ([], [], {}, "empty"),
         ([[0, 1]], [0], {"optimizer": "adamw"}, "adamw is unknown"),
         ([[0, 1]], [0], {"momentum": 0.9}, "no setting momentum"),
-        ([[0, 1]], [0], {"batch_size": 0}, "at least 1"),
-        ([[0, 1]], [0], {"lr": -1}, "not negative"),
+        ([[0, 1]], [0], {"batch_size": 0}, "whole number from 1"),
+        ([[0, 1]], [0], {"lr": -1}, "above 0"),
         ([[0, 1]], [0], {"device": "tpu"}, "cpu or gpu"),
     ],
 )

@@ -12,7 +12,7 @@ from tables import noise, write
 from zerodl import InputError, Network, data, load_model
 from zerodl.checks.text import printable
 from zerodl.lab.spreadsheet import as_text
-from zerodl.networks.saved import save_model
+from zerodl.networks.saved import SavedModel
 
 RNG = np.random.default_rng(4)
 MEMBER = RNG.random(120) < 0.5
@@ -24,7 +24,7 @@ def trained(table, folder=".", **options):
     found = data.load(table, **options)
     network = Network([found.train.x.shape[1], len(found.classes)])
     network.fit(found.train.x, found.train.labels, epochs=30, batch_size=16, lr=0.5, compile=False)
-    save_model(Path(folder) / "model.npz", network.architecture, network.weights, found)
+    SavedModel.of(network.architecture, network.weights, found).save(Path(folder) / "model.npz")
     return load_model(Path(folder) / "model.npz")
 
 

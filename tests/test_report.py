@@ -1,6 +1,7 @@
 """Pages and figures: what they hold, and that they are readable."""
 
 import shutil
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import zerodl
 from zerodl.data import named
 from zerodl.lab.articles import article_b
 from zerodl.lab.reporting.canvas import Drawing, theme
-from zerodl.lab.results import read
+from zerodl.lab.results.files import read
 
 SMALL = ["epochs=3", "train_rows=300"]
 
@@ -66,15 +67,19 @@ def readable(monkeypatch):
 @pytest.mark.parametrize(
     ("overrides", "expected", "words"),
     [
-        ("seeds=1", "", "cannot judge"),
+        ("seeds=1 lr=0.01,0.02", "", "cannot judge"),
         ("experiment=initializers", "layers", "all units of a layer are identical"),
         (
             "init=xavier,he hidden=4,8,12,16,20 lr=range(0.1,4.1,0.2) seeds=2",
             "heat_map layers time_per_step",
             "Use timing=true",
         ),
-        ("init=xavier,he hidden=32 depth=1,3,12 seeds=3", "activations layers time_per_step trend", "depth=12.</b>"),
-        ("experiment=modes timing=true seeds=3", "curves_val_loss_by_time time_per_step", "timed alone"),
+        ("init=xavier,he hidden=32 depth=1,3,12 seeds=3", "activations layers time_per_step trend", "depth: "),
+        (
+            "experiment=modes timing=true seeds=3 trials=4",
+            "curves_val_loss_by_time time_per_step tuning_lr",
+            "timed alone",
+        ),
     ],
 )
 def test_figures_follow_what_was_swept(cli, readable, overrides, expected, words):
@@ -88,10 +93,11 @@ def test_redrawing_needs_only_the_folder(cli):
     cli("run", "init=xavier,he", "epochs=2", "seeds=30", "name=a")
     shutil.move("results/a", "moved")
     shutil.rmtree("results")
-    verdict = "he has a lower training loss than xavier after epoch 1 in 30 of 30 seeds."
+    verdict = "and behind in 30 of 30 seeds."
     assert verdict in cli(
         "report", "moved", "--metric", "train_loss", "--epoch", "1", "--format", "pdf", "--format", "svg"
     )
+    assert "he is best, with a training loss of" in page("moved")
     assert verdict in page("moved") and {"final.pdf", "final.svg"} <= figures("moved")
     assert "from 1 to 2" in cli("report", "moved", "--epoch", "3", status=2)
     assert "did not measure" in cli("report", "moved", "--metric", "full_train_accuracy", status=2)
@@ -103,7 +109,7 @@ def test_several_folders_are_compared_and_reused_times_are_not_ranked(cli):
     cli("run", "init=zero", "hidden=4,8", *SMALL, "name=wider")
     assert "Reused runs are left out" in page("results/wider")
     cli("run", "hidden=16", *SMALL, "name=good")
-    assert "good has a lower validation loss than poor" in cli("report", "results/poor", "results/good")
+    assert "good is best" in cli("report", "results/poor", "results/good")
     assert "final.png" in figures("results/comparison")
     assert zerodl.load("results/poor", "results/good").runs.groupby("sweep").size().to_dict() == {
         "good": 10,
@@ -183,10 +189,14 @@ def test_the_gpu_claim_follows_the_times(cli, no_figures, readable, tmp_path, cu
     grid = ["hidden=50,256,512", "engine=textbook,zerodl", "device=cpu,gpu", "compile=false,true"]
     cli("run", *grid, "skip_missing=true", "steps=1", "seeds=5", "workers=1", "name=a")
     results, rng = read(Path("results/a")), np.random.default_rng(0)
-    for config, runs in zip(results.configs, results.members, strict=True):
+    for at, run in enumerate(results.runs):
+        config = results.configs[run.config]
         times = (gpu if config["compile"] else cupy) if config["device"] == "gpu" else (6, 13, 27)
-        results.seconds[runs] = times[article_b.WIDTHS.index(config["hidden"][0])] * rng.normal(1, 0.01, len(runs))
-    results.epochs[:], results.steps[:] = 1, article_b.STEPS
+        seconds = times[article_b.WIDTHS.index(config["hidden"][0])] * rng.normal(1, 0.01)
+        results.runs[at] = replace(
+            run, history=replace(results.runs[0].history, seconds=seconds, steps=article_b.STEPS)
+        )
+        results.runs[at].history["train_loss"] = np.ones(1)
     with theme():
         section = article_b.backends(results)
         section.drawings[0].save(tmp_path, ())

@@ -14,7 +14,7 @@ from scipy import stats
 from zerodl import Architecture, Backend, Network, Recipe, Rows, Run, Stack, activations, data, initializers, optimizers
 from zerodl.backends.counter import draw
 from zerodl.networks import diagnostics
-from zerodl.training import epochs
+from zerodl.training.epochs import Budget, train
 from zerodl.training.textbook import Textbook
 
 TORCH = json.loads((ROOT / "tests/fixtures/torch_trajectories.json").read_text())
@@ -122,7 +122,7 @@ def test_each_kind_of_sampling_does_what_it_says():
 def histories(runs, steps=100_000, **layers):
     digits = data.load("digits")
     stack = Stack(Recipe(Architecture((25, 16, 16, 3), **layers)), runs, digits.train)
-    return epochs.train(stack, steps, 3, digits.train, digits.validation, digits.test)
+    return train(stack, Budget(steps), digits.validation, digits.test)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_divergence_is_judged_against_chance_and_the_start():
     ]
     found = histories(runs, steps=10_000)
     assert [history.diverged for history in found] == [False, True, True, False]
-    assert found[3]["train_loss"][-1] > 1000 and np.isnan(found[2].curves).all()
+    assert found[3]["train_loss"][-1] > 1000 and found[2].to_frame().isna().all(axis=None)
 
 
 def test_mnist_matches_the_published_accuracies(mnist):
@@ -156,17 +156,17 @@ def test_mnist_matches_the_published_accuracies(mnist):
         Recipe(Architecture((784, 256, 10)), batch_size=100, sampling="window"),
     )
     runs = [Run(seed, partial(initializers.normal, std=0.01), {"lr": 0.1}) for seed in range(3)]
-    found = epochs.train(Stack(recipe, runs, rows.train), 6000, 10, rows.train, test=rows.test)
+    found = train(Stack(recipe, runs, rows.train), Budget(6000), test=rows.test)
     np.testing.assert_allclose(np.median([history["test_accuracy"] for history in found], 0), published, atol=0.006)
 
 
 def test_through_thirty_relu_layers_xavier_vanishes_and_he_holds():
     deep, rows = Architecture((25, *[256] * 30, 3)), data.digits(100)
     xavier, he = (diagnostics.at_start(deep, init, rows, range(3)) for init in (initializers.xavier, initializers.he))
-    assert "signal vanishes" in xavier["finding"] and "signal holds" in he["finding"]
+    assert "signal vanishes" in xavier.finding and "signal holds" in he.finding
     # From one seed, the two differ by exactly a factor of 2 in mean square at each layer.
-    assert (xavier["activations"][-1] / he["activations"][-1]) ** 2 == pytest.approx(2.0**-30, rel=1e-3)
-    assert 0.2 < he["activations"][-1] / he["activations"][0] < 5
+    assert (xavier.activations[-1] / he.activations[-1]) ** 2 == pytest.approx(2.0**-30, rel=1e-3)
+    assert 0.2 < he.activations[-1] / he.activations[0] < 5
 
 
 @pytest.mark.parametrize(
@@ -175,4 +175,4 @@ def test_through_thirty_relu_layers_xavier_vanishes_and_he_holds():
 )
 def test_diagnostics_name_what_goes_wrong(init, activation, words):
     architecture = Architecture((25, 100, 100, 100, 3), activations.BUILT_IN[activation])
-    assert words in diagnostics.at_start(architecture, initializers.BUILT_IN[init], data.digits(100), [0])["finding"]
+    assert words in diagnostics.at_start(architecture, initializers.BUILT_IN[init], data.digits(100), [0]).finding

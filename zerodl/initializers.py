@@ -12,6 +12,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
+from zerodl.checks.errors import InputError
+
 Initializer = Callable[..., np.ndarray]
 
 
@@ -89,3 +91,11 @@ BUILT_IN: dict[str, Initializer] = {
     function.__name__: function
     for function in (zero, normal, xavier, he, glorot, xavier_uniform, he_uniform, glorot_uniform, orthogonal, lsuv)
 }
+
+
+def chosen(choice: str | Initializer) -> Initializer:
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in BUILT_IN:
+        raise InputError(f"init={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
+    return BUILT_IN[choice]

@@ -8,7 +8,7 @@ One named `step` is handed the number of the update, from 1.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +16,10 @@ import numpy as np
 
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
+from zerodl.checks.values import require
 from zerodl.layers import Parameter
+from zerodl.specs.config import checked
+from zerodl.specs.pieces import name_of, range_of
 
 Rule = Callable[..., Any]
 
@@ -66,6 +69,14 @@ def adam(
 BUILT_IN: dict[str, Rule] = {rule.__name__: rule for rule in (sgd, momentum, nesterov, adagrad, rmsprop, adam)}
 
 
+def chosen(choice: str | Rule) -> Rule:
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in BUILT_IN:
+        raise InputError(f"optimizer={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
+    return BUILT_IN[choice]
+
+
 @lru_cache(maxsize=64)
 def _defaults(rule: Rule) -> dict[str, Any]:
     parameters = inspect.signature(rule).parameters.values()
@@ -76,15 +87,17 @@ def setting_names(rule: Rule) -> list[str]:
     return list(_defaults(rule))
 
 
-def settings_of(rule: Rule, given: dict[str, float]) -> dict[str, float]:
-    """Every setting of `rule`: the given value, else its default."""
+def settings_of(rule: Rule, given: Mapping[str, float]) -> dict[str, float]:
+    """Every setting of `rule`, checked: the given value, else its default."""
     known = _defaults(rule)
     for name in given.keys() - known.keys():
-        raise InputError(f"the optimizer {rule.__name__} has no setting {name}; it has {', '.join(known)}")
-    for name, value in (known | given).items():
+        raise InputError(f"the optimizer {name_of(rule)} has no setting {name}; it has {', '.join(known) or 'none'}")
+    settings = {}
+    for name, value in (known | dict(given)).items():
         if value is inspect.Parameter.empty:
-            raise InputError(f"the optimizer {rule.__name__} needs a value for {name}")
-    return known | given
+            raise InputError(f"the optimizer {name_of(rule)} needs a value for {name}")
+        settings[name] = require(name, value, range_of(name, rule))
+    return settings
 
 
 class Optimizer:
@@ -95,8 +108,9 @@ class Optimizer:
     """
 
     def __init__(
-        self, rule: Rule = sgd, *, weight_decay: float = 0.0, ops: Ops | None = None, **settings: float
+        self, rule: str | Rule = sgd, *, weight_decay: float = 0.0, ops: Ops | None = None, **settings: float
     ) -> None:
+        rule, weight_decay = chosen(rule), checked("weight_decay", weight_decay)
         self.rule, self.ops = rule, ops or Immediate()
         signature = inspect.signature(rule).parameters
         self.slots = sum(p.kind is not p.KEYWORD_ONLY for p in signature.values()) - 2
@@ -111,10 +125,10 @@ class Optimizer:
             arrays, settings = values[: 2 + self.slots], values[2 + self.slots :]
             result = self.rule(*arrays, **dict(zip(self.settings, settings, strict=True)))
             if (len(result) if isinstance(result, tuple) else 1) != 1 + self.slots:
-                raise InputError(f"{self.rule.__name__} must return the new weights, then each part of its state")
+                raise InputError(f"{name_of(self.rule)} must return the new weights, then each part of its state")
             return result
 
-        formula.__name__ = self.rule.__name__
+        formula.__name__ = name_of(self.rule)
         if "step" in self.settings:
             self.ops.map(lambda step: step + 1, self.settings["step"], out=self.settings["step"])
         for w, g, decays in parameters:

@@ -6,6 +6,7 @@ data: mnist
 mode: minibatch
 hidden: 100
 metric: val_loss
+compare: [init, init.std]  # For each activation.
 depth: 5
 epochs: 1
 hydra:

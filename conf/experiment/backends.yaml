@@ -16,6 +16,7 @@ steps: 10000
 timing: true
 skip_missing: true
 metric: train_seconds
+compare: [engine, device, compile]  # At each width.
 seeds: 3
 hydra:
   sweeper:

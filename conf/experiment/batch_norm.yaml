@@ -6,6 +6,7 @@ data: mnist
 mode: minibatch
 hidden: 100
 metric: val_accuracy
+compare: [batch_norm]  # At each scale.
 depth: 5
 train_rows: 1000
 epochs: 20

@@ -2,6 +2,7 @@
 # Run: python -m experiments.run experiment=deep_relu
 question: Does He reach a lower validation loss than Xavier as a ReLU network gets deeper?
 metric: val_loss
+compare: [init]  # At each depth.
 mode: minibatch
 hidden: 256
 train_rows: 2000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from zerodl.backends.engine import Engine
-from zerodl.checks.errors import InputError
+from zerodl.specs.config import checked
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Backend:
     tf32: bool = False
 
     def __post_init__(self) -> None:
-        if self.device not in ("cpu", "gpu"):
-            raise InputError(f"device={self.device} is unknown; use cpu or gpu")
+        for name in ("device", "compile", "tf32"):
+            object.__setattr__(self, name, checked(name, getattr(self, name)))
 
     def engine(self) -> type[Engine]:
         """Import the engine, and with it Numba or CuPy. Raises `InputError` if its device is missing."""

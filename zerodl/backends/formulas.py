@@ -6,18 +6,21 @@ Values are of three kinds: "f" (float32), "u" (uint32) and "b" (bool).
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from zerodl.checks.errors import InputError
+from zerodl.specs.pieces import name_of
 
 ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"}
 FUNCTIONS = {"sqrt", "absolute", "floor", "exp", "log", "tanh", "sin", "cos"}
+COMPILED = ARITHMETIC | COMPARISONS | BITWISE | FUNCTIONS | {"input", "constant", "convert", "view", "where", "fma"}
+TYPES = {"f": np.float32, "u": np.uint32, "b": np.bool_}
 
 
 class Unsupported(Exception):
@@ -41,12 +44,12 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
             raise Unsupported(f"np.{ufunc.__name__}.{method}")
         if options:
             raise Unsupported(f"np.{ufunc.__name__} in place (write x = x + y, not x += y)")
-        return _apply(ufunc.__name__, *inputs)
+        return _call(ufunc, inputs)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if options:
             raise Unsupported(f"np.{function.__name__} with keyword arguments")
-        return _apply(function.__name__, *arguments)
+        return _call(function, arguments)
 
     def __bool__(self) -> NoReturn:
         raise Unsupported("a branch on a value (if, and, or, max, min); use np.where or np.maximum")
@@ -122,6 +125,32 @@ DERIVED: dict[str, Callable[..., Any]] = {
 }
 
 
+def _call(function: Any, inputs: Sequence[Any]) -> Any:
+    """One of NumPy's functions, called on stand-ins."""
+    name = function.__name__
+    if name in DERIVED or name in COMPILED:
+        result = _apply(name, *inputs)
+    elif isinstance(function, np.ufunc) and function.nout == 1 and not function.signature:
+        result = Value(name, "f", *(_as(x, "f") for x in inputs))  # It can be stored and evaluated, but not compiled.
+    else:
+        raise Unsupported(f"np.{name}")
+    if _gives_truth_value(function, inputs):
+        return _as(result, "b")
+    return _as(result, "f") if name in ("square", "power") else result
+
+
+def _gives_truth_value(function: Any, inputs: Sequence[Any]) -> bool:
+    """NumPy keeps to true and false in some arithmetic on comparisons: their sum is an "or". So ask it."""
+    if not any(isinstance(x, Value) and x.kind == "b" for x in inputs):
+        return False
+    samples: list[Any] = [np.ones(1, TYPES[x.kind]) if isinstance(x, Value) else x for x in inputs]
+    try:
+        with np.errstate(all="ignore"):
+            return bool(function(*samples).dtype == bool)
+    except TypeError:
+        raise Unsupported(f"np.{function.__name__} on true and false, as NumPy cannot; multiply by 1.0 first") from None
+
+
 def _apply(name: str, *inputs: Any) -> Any:
     if name in DERIVED:
         return DERIVED[name](*inputs)
@@ -165,12 +194,17 @@ class Formula:
         return sorted(arguments[0] for operation, _, arguments in self.steps if operation == "input")
 
 
-def trace(function: Callable[..., Any], arity: int) -> Formula:
-    """Call `function` on stand-ins. Repeated and unused work drops out."""
+def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) -> Formula:
+    """Call `function` on stand-ins. Repeated and unused work drops out.
+
+    Unless it is `for_compiling`, it may use any elementwise function of NumPy or `scipy.special`.
+    """
     steps: dict[tuple[str, str, tuple[Any, ...]], int] = {}
     seen: dict[int, int] = {}
 
     def position(value: Value) -> int:
+        if for_compiling and value.operation not in COMPILED:
+            raise Unsupported(f"np.{value.operation}")
         if id(value) not in seen:
             arguments = tuple(position(x) if isinstance(x, Value) else x for x in value.arguments)
             seen[id(value)] = steps.setdefault((value.operation, value.kind, arguments), len(steps))
@@ -179,28 +213,50 @@ def trace(function: Callable[..., Any], arity: int) -> Formula:
     try:
         result = function(*(Value("input", "f", at) for at in range(arity)))
         results = [_as(x, "f") for x in (result if isinstance(result, tuple) else (result,))]
+        outputs = tuple(map(position, results))
     except Unsupported as error:
+        if not for_compiling:
+            raise InputError(f"the formula {name_of(function)} cannot be traced: it uses {error}") from None
         raise InputError(
-            f"the formula {function.__name__} cannot be compiled: it uses {error}. "
+            f"the formula {name_of(function)} cannot be compiled: it uses {error}. "
             "Keep to the operations listed in docs/extending.md, or set compile=false"
         ) from None
-    outputs = tuple(map(position, results))
     return Formula(tuple(steps), outputs)
 
 
-def evaluate(formula: Formula, *inputs: np.ndarray) -> list[np.ndarray]:
-    """Run traced steps on arrays. They may come from a file, so only the operations above are looked up."""
-    types = {"f": np.float32, "u": np.uint32, "b": np.bool_}
+def _elementwise(operation: str) -> Callable[..., Any]:
+    """The function behind a step. Steps may come from a file, so nothing but elementwise functions is looked up."""
+    if operation == "where":
+        return np.where
+    function = getattr(np, operation, None)
+    if function is None:
+        from scipy import special
+
+        function = getattr(special, operation, None)
+    if not isinstance(function, np.ufunc):
+        raise InputError(f"a formula has the unknown operation {operation}")
+    return function
+
+
+def step_values(formula: Formula, inputs: Sequence[Any]) -> list[Any]:
+    """What each step gives for these inputs, which may be arrays or stand-ins."""
     values: list[Any] = []
     for operation, kind, arguments in formula.steps:
-        if operation in ("input", "constant"):
-            values.append(inputs[arguments[0]] if operation == "input" else types[kind](arguments[0]))
-        elif operation in ("convert", "view"):
-            value = values[arguments[0]]
-            values.append(value.view(types[kind]) if operation == "view" else value.astype(types[kind]))
-        elif operation in ARITHMETIC | COMPARISONS | BITWISE | FUNCTIONS | {"where"}:
-            with np.errstate(all="ignore"):  # np.where computes the branch that it does not take, too.
-                values.append(getattr(np, operation)(*(values[at] for at in arguments)))
+        if operation == "input":
+            values.append(inputs[arguments[0]])
+        elif operation == "constant":
+            values.append(TYPES[kind](arguments[0]))
+        elif operation == "view":
+            values.append(values[arguments[0]].view(TYPES[kind]))
+        elif operation == "convert":
+            values.append(values[arguments[0]].astype(TYPES[kind]))
         else:
-            raise InputError(f"a stored formula has the unknown operation {operation}")
+            values.append(_elementwise(operation)(*(values[at] for at in arguments)))
+    return values
+
+
+def evaluate(formula: Formula, *inputs: np.ndarray) -> list[np.ndarray]:
+    """Run traced steps on arrays."""
+    with np.errstate(all="ignore"):  # np.where computes the branch that it does not take, too.
+        values = step_values(formula, inputs)
     return [values[at] for at in formula.outputs]

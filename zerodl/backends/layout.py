@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from zerodl.backends.tape import Op, View
@@ -44,6 +44,21 @@ class Layout:
         block = arena[..., at : at + rows * down].reshape(*arena.shape[:-1], rows, down)[..., :cols]
         return block.swapaxes(-1, -2) if view.flipped else block
 
+    def windows(self, arena: Any, views: Sequence[View]) -> Any:
+        """Views of one shape that were allocated in turn, as (..., len(views), rows, cols), without a copy."""
+        at, rows, cols, down, _ = self.places[views[0]]
+        assert self.end_of(views) == at + len(views) * rows * down
+        return arena[..., at : self.end_of(views)].reshape(*arena.shape[:-1], len(views), rows, down)[..., :cols]
+
+    def end_of(self, views: Iterable[View]) -> int:
+        """Where the last of these views ends."""
+        return max(place.at + place.rows * place.down for place in map(self.places.__getitem__, views))
+
+
+def divide_up(count: int, size: int) -> int:
+    """How many parts of `size` it takes to hold `count`."""
+    return (count + size - 1) // size
+
 
 def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
+    return divide_up(count, multiple) * multiple

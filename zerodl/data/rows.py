@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from zerodl.checks.errors import InputError
 
+BLOCKS = 32
+
 
 def as_features(x: ArrayLike, dtype: type = np.float32) -> np.ndarray:
     try:
@@ -35,10 +37,15 @@ def as_labels(labels: ArrayLike, rows: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`x` is finite float32 (rows, features); `labels` is int32 (rows,), from 0."""
+    """`x` is finite float32 (rows, features); `labels` is int32 (rows,), from 0.
+
+    Evaluation sums its scores over `BLOCKS` blocks of rows, which shows how much a score owes to the choice of rows.
+    `blocks` gives each row's block. Without it, row i is in block i % BLOCKS.
+    """
 
     x: np.ndarray
     labels: np.ndarray
+    blocks: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "x", as_features(self.x))
@@ -46,6 +53,10 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def block_of_each(self) -> np.ndarray:
+        return np.arange(len(self)) % BLOCKS if self.blocks is None else self.blocks
 
     def check_fits(self, features: int, classes: int) -> None:
         if self.x.shape[1] != features:

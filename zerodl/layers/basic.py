@@ -9,6 +9,7 @@ from zerodl import activations
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.checks.errors import InputError
 from zerodl.layers.base import Layer
+from zerodl.specs.pieces import name_of
 
 
 class Multiply(Layer):
@@ -62,9 +63,9 @@ class Affine(Layer):
 class Activate(Layer):
     """y = value(x), element by element."""
 
-    def __init__(self, activation: activations.Activation, ops: Ops | None = None) -> None:
+    def __init__(self, activation: activations.Choice, ops: Ops | None = None) -> None:
         super().__init__(ops)
-        self.activation = activation
+        self.activation = activations.chosen(activation)
 
     def forward(self, x: Any) -> Buffer:
         self.x = self.ops.accept(x)
@@ -75,7 +76,7 @@ class Activate(Layer):
         def chain(dy: Any, x: Any, y: Any) -> Any:
             return dy * self.activation.slope(x, y)
 
-        chain.__name__ = self.activation.slope.__name__
+        chain.__name__ = name_of(self.activation.slope)
         return self.ops.map(chain, self.ops.accept(dy), self.x, self.y, out=self.buffer("dx", self.x.shape))
 
 

@@ -3,77 +3,107 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from zerodl.activations import Activation
 from zerodl.backends.ops import Immediate
+from zerodl.checks.text import counted
 from zerodl.data.rows import Rows
 from zerodl.initializers import Initializer
 from zerodl.layers import Activate
-from zerodl.networks.model import Architecture, Model, draw_weights, sample_rows
+from zerodl.networks.architecture import Architecture
+from zerodl.networks.model import Model, draw_weights, sample_rows
 
 FLAT = 0.05  # A slope below this share of the activation's steepest passes next to no gradient.
-CHANGE = 30  # A spread that shrinks or grows by this factor has vanished or exploded.
+DRIFT, CHANGE = 5, 30  # A spread that shrinks or grows by the second factor has vanished or exploded.
+MANY_STUCK = 0.25
 PERCENTILES = (5, 25, 50, 75, 95)
+HUGE = 1e300  # Stands for what overflowed, which JSON cannot hold.
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """For each hidden layer, medians over seeds: the standard deviation of the `activations` and of one row's
+    `gradients`, the `stuck` share and the activations' `percentiles`.
+
+    `finding` says it in words. It is `alarming` if units are identical, or the signal or gradient is lost.
+    """
+
+    activations: list[float]
+    gradients: list[float]
+    stuck: list[float]
+    percentiles: list[list[float]]
+    finding: str
+    alarming: bool = False
+
+
+class _Measured(NamedTuple):
+    activations: float
+    gradients: float
+    stuck: float
+    identical: bool
+    percentiles: np.ndarray
 
 
 def _stuck_share(activation: Activation, x: np.ndarray, y: np.ndarray) -> float:
     """For a bounded activation, the share of saturated values. Otherwise, of units that are flat on every row."""
     line = np.linspace(-8, 8, 161)
-    flat = abs(activation.slope(x, y) + np.zeros_like(x)) < FLAT * np.max(
-        activation.slope(line, activation.value(line)) + 0.0
-    )
+    steepest = np.max(activation.slope(line, activation.value(line)) + 0.0)
+    flat = abs(activation.slope(x, y) + np.zeros_like(x)) < FLAT * steepest
     bounded = abs(activation.value(np.array([-80.0, 80.0]))).max() < 10
     return float((flat if bounded else flat.all(0)).mean())
 
 
-def _measure(architecture: Architecture, init: Initializer, rows: Rows, seed: int) -> list[list[float]]:
+def _measure_layer(layer: Activate) -> _Measured:
+    y, dx = layer.y, layer.buffer("dx", layer.x.shape)
+    identical = y.shape[1] > 1 and bool((y == y[:, :1]).all())
+    stuck = _stuck_share(layer.activation, layer.x, y)
+    return _Measured(y.std(), dx.std() * len(y), stuck, identical, np.percentile(y[::4], PERCENTILES))
+
+
+def _measure(architecture: Architecture, init: Initializer, rows: Rows, seed: int) -> list[_Measured]:
     model = Model(architecture, Immediate(np.float64))  # float32 would overflow on the very cases of interest.
     for name, weights in draw_weights(architecture, init, seed, rows.x).items():
         model.weights[name][...] = weights
-    x = sample_rows(rows.x)
-    model.head.forward(model.forward(x, training=True), sample_rows(rows.labels))
+    model.head.forward(model.forward(sample_rows(rows.x), training=True), sample_rows(rows.labels))
     model.backward()
-    found = []
-    for layer in model.layers.values():
-        if isinstance(layer, Activate):
-            y, dx = layer.y, layer.buffer("dx", layer.x.shape)
-            identical = y.shape[1] > 1 and (y == y[:, :1]).all()
-            found.append(
-                [
-                    y.std(),
-                    dx.std() * len(x),
-                    _stuck_share(layer.activation, layer.x, y),
-                    identical,
-                    *np.percentile(y[::4], PERCENTILES),
-                ]
-            )
-    return found
+    return [_measure_layer(layer) for layer in model.layers.values() if isinstance(layer, Activate)]
 
 
-def at_start(architecture: Architecture, init: Initializer, rows: Rows, seeds: Sequence[int]) -> dict[str, Any]:
-    """For each hidden layer, medians over `seeds`: the standard deviation of the `activations` and of one
-    row's `gradients`, the `stuck` share and the activations' `percentiles`. `finding` says it in words."""
-    with np.errstate(all="ignore"):
-        measured = np.median([_measure(architecture, init, rows, seed) for seed in seeds], axis=0)
-        measured = np.nan_to_num(measured, nan=1e300, posinf=1e300)
-        activations, gradients, stuck, identical = measured[:, :4].T
-        growth = activations[-1] / sample_rows(rows.x).std()
-        back = gradients[0] / gradients[-1]
-    depth = f"{len(measured)} layer{'s' * (len(measured) > 1)}"
-    if identical.all():
+def _is_lost(factor: float) -> bool:
+    return not 1 / CHANGE <= factor <= CHANGE
+
+
+def _in_words(growth: float, back: float, stuck: np.ndarray) -> str:
+    limits = 1 / CHANGE, 1 / DRIFT, DRIFT, CHANGE
+    verb = ("vanishes", "shrinks", "holds", "grows", "explodes")[np.searchsorted(limits, growth)]
+    parts = [f"the signal {verb}: after {counted(len(stuck), 'layer')} its spread is {growth:.2g} times the input's"]
+    if _is_lost(back):
+        verb = "vanishes" if back < 1 else "explodes"
+        parts.append(f"the gradient {verb} on its way back, to {back:.2g} times its size")
+    if stuck.max() >= MANY_STUCK:
+        parts.append(f"up to {stuck.max():.0%} of a layer is dead or saturated")
+    return "; ".join(parts)
+
+
+@np.errstate(all="ignore")
+def at_start(architecture: Architecture, init: Initializer, rows: Rows, seeds: Sequence[int]) -> Diagnosis:
+    by_seed = [_measure(architecture, init, rows, seed) for seed in seeds]
+
+    def median(name: str) -> np.ndarray:
+        measured = np.array([[getattr(layer, name) for layer in layers] for layers in by_seed], float)
+        return np.nan_to_num(np.median(measured, axis=0), nan=HUGE, posinf=HUGE)
+
+    activations, gradients, stuck = median("activations"), median("gradients"), median("stuck")
+    if median("identical").all():
         finding = "all units of a layer are identical, so they get the same gradient and can never come to differ"
+        alarming = True
     else:
-        limits = 1 / CHANGE, 1 / 5, 5, CHANGE
-        verb = ("vanishes", "shrinks", "holds", "grows", "explodes")[np.searchsorted(limits, growth)]
-        finding = f"the signal {verb}: after {depth} its spread is {growth:.2g} times the input's"
-        if not 1 / CHANGE <= back <= CHANGE and np.isfinite(back):
-            finding += (
-                f"; the gradient {'vanishes' if back < 1 else 'explodes'} on its way back, to {back:.2g} times its size"
-            )
-        if stuck.max() >= 0.25:
-            finding += f"; up to {stuck.max():.0%} of a layer is dead or saturated"
-    arrays = {"activations": activations, "gradients": gradients, "stuck": stuck, "percentiles": measured[:, 4:]}
-    return {name: array.tolist() for name, array in arrays.items()} | {"finding": finding}
+        growth, back = activations[-1] / sample_rows(rows.x).std(), gradients[0] / gradients[-1]
+        back = back if np.isfinite(back) else 1.0
+        finding, alarming = _in_words(growth, back, stuck), _is_lost(growth) or _is_lost(back)
+    lists = activations.tolist(), gradients.tolist(), stuck.tolist(), median("percentiles").tolist()
+    return Diagnosis(*lists, finding, alarming)

@@ -3,55 +3,29 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from zerodl import activations
+from zerodl.backends.layout import divide_up
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
 from zerodl.initializers import Initializer
-from zerodl.layers import Activate, Affine, BatchNorm, Dropout, Parameter, SoftmaxWithLoss
+from zerodl.layers import Affine, Dropout, Parameter
+from zerodl.networks.architecture import Architecture
 
 WEIGHTS, ROW_ORDER, DROPOUT = range(3)  # A seed's independent random streams.
 SAMPLE_ROWS = 256  # What a data-dependent initializer sees.
 
 
-@dataclass(frozen=True)
-class Architecture:
-    """`sizes` runs from the input's width to the number of classes."""
-
-    sizes: tuple[int, ...]
-    activation: activations.Activation = activations.relu
-    bias: bool = True
-    batch_norm: bool = False
-    dropout: float = 0.0
-
-    def __post_init__(self) -> None:
-        if len(self.sizes) < 2 or not all(isinstance(size, int | np.integer) and size > 0 for size in self.sizes):
-            raise InputError(f"sizes={list(self.sizes)} must be at least two positive whole numbers")
-        if not 0 <= self.dropout < 1:
-            raise InputError(f"dropout={self.dropout} must be at least 0 and below 1")
-
-
 class Model:
-    """Each hidden layer is affine, batch norm, activation, dropout. The last is affine alone."""
+    """An architecture's layers, built on `ops`. `weights` has their parameters and running statistics."""
 
     def __init__(self, architecture: Architecture, ops: Ops) -> None:
-        self.layers: dict[str, Any] = {}
-        self.head = SoftmaxWithLoss(ops)
-        for number, (fan_in, width) in enumerate(pairwise(architecture.sizes), 1):
-            self.layers[f"affine{number}"] = Affine(fan_in, width, architecture.bias, ops)
-            if number == len(architecture.sizes) - 1:
-                break
-            if architecture.batch_norm:
-                self.layers[f"norm{number}"] = BatchNorm(width, ops)
-            self.layers[f"activation{number}"] = Activate(architecture.activation, ops)
-            if architecture.dropout:
-                self.layers[f"dropout{number}"] = Dropout(architecture.dropout, key=number, ops=ops)
+        self.layers: dict[str, Any] = dict(architecture.build(ops))
+        self.head = architecture.loss.build(ops)
         self.parameters: dict[str, Parameter] = {
             f"{name}.{part}": parameter
             for name, layer in self.layers.items()
@@ -113,4 +87,4 @@ def draw_weights(
 
 def sample_rows(x: np.ndarray) -> np.ndarray:
     """Evenly spaced rows, since data often comes sorted by class."""
-    return x[:: -(-len(x) // SAMPLE_ROWS)]
+    return x[:: divide_up(len(x), SAMPLE_ROWS)]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,23 +13,18 @@ from zerodl import activations, initializers, optimizers
 from zerodl.backends import Backend
 from zerodl.backends.ops import Immediate
 from zerodl.checks import memory
-from zerodl.checks.errors import InputError
+from zerodl.checks.values import require
 from zerodl.data.rows import Rows, as_features
-from zerodl.networks.model import Architecture, Model, draw_weights
-from zerodl.training.epochs import History, train
+from zerodl.networks.architecture import Architecture
+from zerodl.networks.model import Model, draw_weights
+from zerodl.networks.weights import Weights
+from zerodl.specs.config import KEYS, checked
+from zerodl.training.epochs import Budget, train
+from zerodl.training.history import History
 from zerodl.training.recipe import Recipe
-from zerodl.training.stack import Run, Stack
+from zerodl.training.stack import ANY_SEED, Run, Stack
 
-T = TypeVar("T")
 FLOATS_AT_ONCE = 1 << 20  # Bounds the memory of evaluating any number of rows.
-
-
-def _look_up(key: str, choice: str | T, built_in: Mapping[str, T]) -> T:
-    if not isinstance(choice, str):
-        return choice
-    if choice not in built_in:
-        raise InputError(f"{key}={choice} is unknown; use {', '.join(built_in)}, or a function")
-    return built_in[choice]
 
 
 class Network:
@@ -37,13 +32,14 @@ class Network:
 
     Labels are class numbers from 0. `weights` maps names such as "affine1.w" to the live arrays.
     `sample` holds training rows for an initializer that looks at data, such as "lsuv".
+    Threads may share a network: its layers reuse their buffers, so calls take turns.
     """
 
     def __init__(
         self,
-        sizes: Sequence[int],
+        sizes: Sequence[int] | Architecture,
         *,
-        activation: str | activations.Activation = "relu",
+        activation: activations.Choice = "relu",
         init: str | initializers.Initializer = "he",
         bias: bool = True,
         batch_norm: bool = False,
@@ -52,87 +48,110 @@ class Network:
         dtype: type = np.float32,
         sample: ArrayLike | None = None,
     ) -> None:
-        activation = _look_up("activation", activation, activations.BUILT_IN)
-        self.architecture = Architecture(tuple(sizes), activation, bias, batch_norm, dropout)
-        memory.require(2 * sum(a * b for a, b in pairwise(map(int, sizes))), f"sizes={list(sizes)}")
-        self.model = Model(self.architecture, Immediate(dtype))
-        self.weights, self.seed, self.dtype, self._fits = self.model.weights, seed, dtype, 0
-        init = _look_up("init", init, initializers.BUILT_IN)
+        if not isinstance(sizes, Architecture):
+            sizes = Architecture(sizes, activation, bias, batch_norm, dropout)
+        self.architecture, self.dtype = sizes, dtype
+        self.seed, self._fits = require("seed", seed, ANY_SEED), 0
+        memory.require(2 * self.architecture.weight_count, f"sizes={list(self.architecture.sizes)}")
+        self._build()
         rows = None if sample is None else as_features(sample)
-        for name, values in draw_weights(self.architecture, init, seed, rows).items():
-            self.weights[name][...] = values
+        self.weights.update(draw_weights(self.architecture, initializers.chosen(init), self.seed, rows))
+
+    def _build(self) -> None:
+        self.model, self._turn = Model(self.architecture, Immediate(self.dtype)), threading.RLock()
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(self.model.weights)
+
+    @weights.setter
+    def weights(self, given: Mapping[str, ArrayLike]) -> None:
+        self.weights.update(given)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickling and copying. The layers' buffers are not worth keeping, and a lock cannot be kept."""
+        with self._turn:
+            state = vars(self) | {"weights": self.weights.copy()}
+        del state["model"], state["_turn"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        weights = state.pop("weights")
+        vars(self).update(state)
+        self._build()
+        self.weights = weights
 
     def _scores(self, x: ArrayLike) -> Iterator[tuple[slice, np.ndarray]]:
+        """A batch at a time. The caller holds the turn, and is done with each batch before it asks for the next."""
         x = as_features(x, self.dtype)
         batch = max(32, FLOATS_AT_ONCE // sum(self.architecture.sizes))
         for first in range(0, len(x), batch):
-            yield (part := slice(first, first + batch)), self.model.forward(x[part], training=False)
+            part = slice(first, first + batch)
+            yield part, self.model.forward(x[part], training=False)
 
-    def _labels(self, x: ArrayLike, labels: ArrayLike) -> np.ndarray:
-        rows = Rows(x, labels)  # type: ignore[arg-type]
-        rows.check_fits(self.architecture.sizes[0], self.architecture.sizes[-1])
-        return rows.labels
+    def _rows(self, x: Any, labels: Any) -> Rows:
+        rows = Rows(x, labels)
+        rows.check_fits(self.architecture.inputs, self.architecture.outputs)
+        return rows
 
     def predict(self, x: ArrayLike) -> np.ndarray:
         """Each row's probability for each class."""
-        odds = np.concatenate([np.exp(z - z.max(1, keepdims=True)) for _, z in self._scores(x)])
-        return odds / odds.sum(1, keepdims=True)
+        with self._turn:
+            return np.concatenate([self.architecture.loss.predict(scores) for _, scores in self._scores(x)])
 
     def predict_class(self, x: ArrayLike) -> np.ndarray:
-        return np.concatenate([z.argmax(1) for _, z in self._scores(x)])
+        with self._turn:
+            return np.concatenate([scores.argmax(1) for _, scores in self._scores(x)])
 
     def loss(self, x: ArrayLike, labels: ArrayLike) -> float:
         """Mean cross-entropy, with dropout off and batch norm on its running statistics."""
-        labels = self._labels(x, labels)
-        sums = (self.model.head.forward(z, labels[part]).sum(dtype=float) for part, z in self._scores(x))
+        labels = self._rows(x, labels).labels
+        with self._turn:
+            sums = [self.model.head.forward(scores, labels[part]).sum(dtype=float) for part, scores in self._scores(x)]
         return float(sum(sums) / len(labels))
 
     def accuracy(self, x: ArrayLike, labels: ArrayLike) -> float:
-        return float((self._labels(x, labels) == self.predict_class(x)).mean())
+        return float((self._rows(x, labels).labels == self.predict_class(x)).mean())
 
     def gradient(self, x: ArrayLike, labels: ArrayLike) -> dict[str, np.ndarray]:
         """The gradient of the mean loss for each parameter, with `x` as one training batch.
 
         As in any training pass, dropout is on and batch norm's running statistics move.
         """
-        labels = self._labels(x, labels)
-        self.model.head.forward(self.model.forward(x, training=True), labels)
-        self.model.backward()
-        return {name: parameter.gradient.copy() for name, parameter in self.model.parameters.items()}
+        labels = self._rows(x, labels).labels
+        with self._turn:
+            self.model.head.forward(self.model.forward(x, training=True), labels)
+            self.model.backward()
+            return {name: parameter.gradient.copy() for name, parameter in self.model.parameters.items()}
 
     def fit(
         self,
         x: ArrayLike,
         labels: ArrayLike,
         *,
-        epochs: int = 10,
+        epochs: int = KEYS["epochs"].default,
         batch_size: int = 1,
-        sampling: str = "replacement",
+        sampling: str = KEYS["sampling"].default,
         optimizer: str | optimizers.Rule = "sgd",
-        weight_decay: float = 0.0,
-        validation: tuple[Any, Any] | None = None,
-        device: str = "cpu",
-        compile: bool = True,
+        weight_decay: float = KEYS["weight_decay"].default,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+        device: str = KEYS["device"].default,
+        compile: bool = KEYS["compile"].default,
         **settings: float,
     ) -> History:
         """Train on from the present weights, in float32. `settings` are the optimizer's, such as `lr`.
 
         Each call starts the optimizer's state afresh, and draws other rows than the call before.
         """
-        if not isinstance(epochs, int | np.integer) or epochs < 1:
-            raise InputError(f"epochs={epochs} must be a whole number, at least 1")
-        for name, value in (("lr", settings.get("lr", 0)), ("weight_decay", weight_decay)):
-            if not 0 <= value < np.inf:
-                raise InputError(f"{name}={value} must be finite and not negative")
-        rows, held_out = Rows(x, labels), Rows(*validation) if validation else None  # type: ignore[arg-type]
-        if held_out:
-            held_out.check_fits(self.architecture.sizes[0], self.architecture.sizes[-1])
-        rule = _look_up("optimizer", optimizer, optimizers.BUILT_IN)
-        recipe = Recipe(self.architecture, rule, batch_size, sampling, decays=bool(weight_decay))
-        run = Run(self.seed + (self._fits << 64), settings=settings, weight_decay=weight_decay, weights=self.weights)
-        stack = Stack(recipe, [run], rows, Backend(device, compile))
-        (history,) = train(stack, epochs * stack.epoch_steps, self.architecture.sizes[-1], rows, held_out)
-        for name, values in stack.weights().items():
-            self.weights[name][...] = values[0]
-        self._fits += 1
+        epochs, weight_decay = checked("epochs", epochs), checked("weight_decay", weight_decay)
+        rows = self._rows(x, labels)
+        held_out = None if validation is None else self._rows(*validation)
+        recipe = Recipe(self.architecture, optimizers.chosen(optimizer), batch_size, sampling, weight_decay > 0)
+        with self._turn:
+            seed = self.seed + (self._fits << 64)
+            run = Run(seed, settings=settings, weight_decay=weight_decay, weights=self.weights)
+            stack = Stack(recipe, [run], rows, Backend(device, compile))
+            (history,) = train(stack, Budget(epochs * stack.epoch_steps), held_out)
+            self.weights = {name: values[0] for name, values in stack.weights().items()}
+            self._fits += 1
         return history

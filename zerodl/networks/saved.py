@@ -7,46 +7,58 @@ import os
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from zerodl import activations
-from zerodl.backends.formulas import Formula, evaluate, trace
 from zerodl.checks.errors import InputError
 from zerodl.data import Dataset
 from zerodl.data.encoding.encoder import Encoder, from_format_1
 from zerodl.data.new_rows import read_new, typed_classes
 from zerodl.data.readers import npz
 from zerodl.data.source import Data
-from zerodl.networks.model import Architecture
+from zerodl.networks import storing
+from zerodl.networks.architecture import Architecture
 from zerodl.networks.network import Network
 
 FORMAT = 2
 
 
-def save_model(
-    path: Path, architecture: Architecture, weights: Mapping[str, np.ndarray], dataset: Dataset, about: Any = None
-) -> None:
-    """A user's own activation is stored as its traced steps, so predicting runs none of their code."""
-    names = {activation: name for name, activation in activations.BUILT_IN.items()}
-    activation = names.get(architecture.activation) or asdict(trace(architecture.activation.value, 1))
-    network = {key: getattr(architecture, key) for key in ("sizes", "bias", "batch_norm")} | {"activation": activation}
-    encoder_facts, encoder_arrays = dataset.encoder.stored()
-    facts = {"format": FORMAT, "about": about, "network": network, "classes": dataset.classes, "encoder": encoder_facts}
-    arrays: dict[str, Any] = {"facts": json.dumps(facts), **weights, **encoder_arrays}
-    np.savez(path, **arrays)
-
-
 @dataclass(frozen=True)
 class SavedModel:
+    """`description` is the network as a file holds it. It is None if there is a `problem` with storing it."""
+
     network: Network
     encoder: Encoder
     classes: list[str]
     about: Any  # The settings and seed of the run.
+    description: dict[str, Any] | None = None
+    problem: str | None = None
+
+    @classmethod
+    def of(
+        cls, architecture: Architecture, weights: Mapping[str, np.ndarray], dataset: Dataset, about: Any = None
+    ) -> SavedModel:
+        """It predicts as its file would, and so does not change with the variables that the user's functions read."""
+        try:
+            description, problem = storing.described(architecture), None
+            architecture = storing.rebuilt(description)
+        except Exception as error:  # Tracing runs the user's code on stand-ins, which it may not be written for.
+            description, problem = None, str(error)
+        return cls(_network(architecture, weights), dataset.encoder, dataset.classes, about, description, problem)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if self.description is None:
+            raise InputError(f"this model cannot be saved: {self.problem}")
+        encoder, encoder_arrays = self.encoder.stored()
+        facts = {"format": FORMAT, "about": self.about, "network": self.description, "classes": self.classes}
+        arrays: dict[str, Any] = {"facts": json.dumps(facts | {"encoder": encoder}), **encoder_arrays}
+        arrays.update(self.network.weights)
+        with open(path, "wb") as file:
+            np.savez(file, **arrays)
 
     def _probabilities(self, rows: Data, encoding: str | None, note: Callable[[str], Any]) -> np.ndarray:
         new = read_new(self.encoder, rows, encoding)
@@ -73,6 +85,12 @@ def _warn(text: str) -> None:
     warnings.warn(text, stacklevel=4)
 
 
+def _network(architecture: Architecture, arrays: Mapping[str, np.ndarray]) -> Network:
+    network = Network(architecture, init="zero")
+    network.weights = {name: arrays[name] for name in network.weights}
+    return network
+
+
 def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """A model's facts and arrays, in the terms of the present format."""
     with ZipFile(path) as archive:
@@ -84,6 +102,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nd
         raise InputError(f"{path} has format {facts['format']}, but this zerodl reads up to {FORMAT}; upgrade zerodl")
     if facts["format"] == 1:
         facts["encoder"], encoder_arrays = from_format_1(facts, arrays)
+        facts["network"] = storing.described(storing.from_format_1(facts["network"]))
         arrays |= encoder_arrays
     return facts, arrays
 
@@ -92,19 +111,9 @@ def load_model(path: str | os.PathLike[str]) -> SavedModel:
     try:
         facts, arrays = _read(path)
         encoder = Encoder.restored(facts["encoder"], arrays)
+        network = _network(storing.rebuilt(facts["network"]), arrays)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a saved zerodl model: {error}") from None
-    options = facts["network"]
-    if not isinstance(options["activation"], str):
-        formula = Formula(**options["activation"])
-        options["activation"] = activations.Activation(lambda x: evaluate(formula, x)[0], _no_slope)
-    network = Network(**options, init="zero")
-    for name, array in network.weights.items():
-        array[...] = arrays[name]
-    return SavedModel(network, encoder, facts["classes"], facts["about"])
-
-
-def _no_slope(x: Any, y: Any) -> Any:
-    raise InputError("a saved model with your own activation can predict, but not train")
+    return SavedModel(network, encoder, facts["classes"], facts["about"], facts["network"])

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral
 from typing import Any, NamedTuple
 
 from zerodl import optimizers
 from zerodl.backends.tape import Recording, Tape, View
-from zerodl.checks.errors import InputError
-from zerodl.networks.model import Architecture, Model
-from zerodl.training import sampling
+from zerodl.checks import memory
+from zerodl.data.rows import BLOCKS
+from zerodl.networks.architecture import Architecture
+from zerodl.networks.model import Model
+from zerodl.specs.config import checked
+from zerodl.specs.pieces import is_built_in
+
+WEIGHT_COPIES = 6  # The weights, their gradient, the optimizer's state, and copies on the way in and out.
+SIGNAL_COPIES = 4  # Of each layer's output: before and after the activation, and the gradients of both.
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,23 @@ class Recipe:
     decays: bool = False  # Whether the step has a place for weight decay.
 
     def __post_init__(self) -> None:
-        if self.sampling not in sampling.KINDS:
-            raise InputError(f"sampling={self.sampling} is unknown; use {', '.join(sampling.KINDS)}")
-        if not isinstance(self.batch_size, Integral) or self.batch_size < 1:
-            raise InputError(f"batch_size={self.batch_size} must be a whole number, at least 1")
+        object.__setattr__(self, "rule", optimizers.chosen(self.rule))
+        for name in ("batch_size", "sampling"):
+            object.__setattr__(self, name, checked(name, getattr(self, name)))
+
+    @property
+    def floats(self) -> int:
+        """About the memory that one run takes."""
+        weights = WEIGHT_COPIES * self.architecture.weight_count
+        return weights + SIGNAL_COPIES * max(self.batch_size, BLOCKS) * sum(self.architecture.sizes)
+
+    @property
+    def has_own_code(self) -> bool:
+        return self.architecture.has_own_code or not is_built_in(self.rule)
+
+    def require_memory(self) -> None:
+        hidden = list(self.architecture.sizes[1:-1])
+        memory.require(self.floats, f"hidden={hidden[:8]} with batch_size={self.batch_size:,}")
 
 
 class Tally(NamedTuple):
@@ -53,16 +71,22 @@ class Recorded:
     evaluation_tally: Tally
 
 
-@lru_cache(maxsize=64)
 def record(recipe: Recipe, evaluation_batch: int) -> Recorded:
+    """Engines keep their compiled plans by recording. The user's formulas get a new one each time, since a
+    variable that they read may have changed."""
+    recorder = _record if recipe.has_own_code else _record_once
+    return recorder(recipe, evaluation_batch)
+
+
+def _record(recipe: Recipe, evaluation_batch: int) -> Recorded:
     tape = Tape()
     model = Model(recipe.architecture, tape)
     # Settings are state, which each run overwrites with its own.
-    blank = dict.fromkeys(optimizers.setting_names(recipe.rule), 0.0)
+    blank = dict.fromkeys(optimizers.setting_names(recipe.rule), 0.5)
     optimizer = optimizers.Optimizer(recipe.rule, weight_decay=float(recipe.decays), ops=tape, **blank)
 
     def score(batch: int, training: bool) -> Tally:
-        x, labels = tape.buffer((batch, recipe.architecture.sizes[0])), tape.buffer((batch, 1))
+        x, labels = tape.buffer((batch, recipe.architecture.inputs)), tape.buffer((batch, 1))
         tally = Tally(*(tape.buffer((batch, 1), 0) for _ in Tally._fields))
         tape.gather(x, labels)
         losses = model.head.forward(model.forward(x, training), labels)
@@ -75,3 +99,6 @@ def record(recipe: Recipe, evaluation_batch: int) -> Recorded:
     evaluation_tally = score(evaluation_batch, training=False)
     state = tuple(view for view in tape.views if view.fill is not None)
     return Recorded(Recording(state, train, tape.cut()), model, optimizer, train_tally, evaluation_tally)
+
+
+_record_once = lru_cache(maxsize=64)(_record)

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from zerodl.backends.engine import Engine
+from zerodl.backends.layout import divide_up
 from zerodl.networks.model import ROW_ORDER, stream_keys
-
-KINDS = ("replacement", "shuffle", "window")
 
 
 def epoch_steps(rows: int, batch: int) -> int:
-    return -(-rows // batch)
+    return divide_up(rows, batch)
 
 
 class Sampler:

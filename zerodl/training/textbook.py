@@ -9,24 +9,28 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from zerodl import Recipe, Rows, Run
 from zerodl.backends.arrays import ArrayEngine
 from zerodl.backends.tape import Recording
+from zerodl.data.rows import BLOCKS, Rows
 from zerodl.networks.model import draw_weights
+from zerodl.optimizers import settings_of
+from zerodl.training.pool import EachRows, for_each_run
+from zerodl.training.recipe import Recipe
 from zerodl.training.sampling import Sampler, epoch_steps
-from zerodl.training.stack import GROUPS
+from zerodl.training.stack import Evaluator, Run
 
 
 class Textbook:
     """One run of a ReLU network with biases under plain SGD, with the methods of a `Stack`."""
 
     def __init__(
-        self, recipe: Recipe, runs: Sequence[Run], rows: Rows, checkpoint: Callable[[], None] = lambda: None
+        self, recipe: Recipe, runs: Sequence[Run], rows: EachRows, checkpoint: Callable[[], None] = lambda: None
     ) -> None:
-        (run,) = runs
+        self.recipe, self.rows = recipe, for_each_run(rows, 1)
+        (run,), (rows,) = runs, self.rows
         self.w = [w.astype(float) for w in draw_weights(recipe.architecture, run.init, run.seed, rows.x).values()]
         self.b = [np.zeros((1, w.shape[1])) for w in self.w]
-        self.lr, self.rows, self.checkpoint, self.steps_done = run.settings.get("lr", 0.01), rows, checkpoint, 0
+        self.lr, self.checkpoint, self.steps_done = settings_of(recipe.rule, run.settings)["lr"], checkpoint, 0
         self.epoch_steps = epoch_steps(len(rows), recipe.batch_size)
         engine = ArrayEngine(Recording((), (), ()), 1)
         self.sampler = Sampler(recipe.sampling, engine, [run.seed], len(rows), recipe.batch_size)
@@ -43,10 +47,10 @@ class Textbook:
         return inputs, log_p, np.array([-log_p[np.arange(len(z)), labels], z.argmax(1) == labels])
 
     def train(self, steps: int) -> np.ndarray:
-        means = np.zeros((2, 1))
+        means, (rows,) = np.zeros((2, 1)), self.rows
         for picks in self.sampler.picks(self.steps_done, steps)[0]:
-            labels = self.rows.labels[picks]
-            inputs, log_p, scores = self._forward(self.rows.x[picks], labels)
+            labels = rows.labels[picks]
+            inputs, log_p, scores = self._forward(rows.x[picks], labels)
             means += scores.mean(1, keepdims=True) / steps
             dy = (np.exp(log_p) - (labels[:, None] == np.arange(log_p.shape[1]))) / len(picks)
             for at in reversed(range(len(self.w))):
@@ -60,10 +64,19 @@ class Textbook:
     def evaluate(self, rows: Rows) -> np.ndarray:
         parts = [slice(first, first + 1024) for first in range(0, len(rows), 1024)]
         scores = np.hstack([self._forward(rows.x[part], rows.labels[part])[2] for part in parts])
-        return np.array([[np.bincount(np.arange(len(rows)) % GROUPS, score, GROUPS)] for score in scores])
+        return np.array([[np.bincount(rows.block_of_each, score, BLOCKS)] for score in scores])
 
-    def finite(self) -> np.ndarray:
-        return np.array([all(np.isfinite(array).all() for array in self.w + self.b)])
+    def evaluator(self, rows: EachRows) -> Evaluator:
+        return lambda: self.evaluate(*for_each_run(rows, 1))
+
+    def finite(self, among: np.ndarray) -> np.ndarray:
+        return among & all(np.isfinite(array).all() for array in self.w + self.b)
+
+    def remember(self, runs: np.ndarray) -> None:
+        self._remembered = list(self.w), list(self.b)  # A step makes new arrays, so these stay as they are.
+
+    def recall(self) -> None:
+        self.w, self.b = self._remembered
 
     def weights(self) -> dict[str, np.ndarray]:
         pairs = enumerate(zip(self.w, self.b, strict=True), 1)

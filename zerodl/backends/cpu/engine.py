@@ -89,15 +89,23 @@ class CpuEngine(Engine):
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
         program = self.plans[step is self.recording.evaluate].program
-        cells, width, runs, run_program = self.cells, self.width, self.runs, self._replay
+        return _Bound(self._replay, program, self.cells, self.width, self.runs, x, labels)
 
-        def replay(picks: np.ndarray) -> None:
-            assert picks.dtype == np.int32 and picks.flags.c_contiguous
-            run_step = picks[0].size if len(picks) > 1 else 0
-            source = np.zeros(feed.LIVE + 1 + LANES, np.int64)
-            for group, arena in enumerate(cells):
-                first = picks.ctypes.data + 4 * group * width * run_step
-                source[: feed.LIVE + 1] = x.ctypes.data, labels.ctypes.data, first, 0, run_step, runs - group * width
-                run_program(program.ctypes.data, len(program), arena.ctypes.data, source.ctypes.data, *picks.shape[1:])
 
-        return replay
+class _Bound:
+    """A program with its arenas and rows. It holds the arrays, so that their addresses stay good."""
+
+    def __init__(
+        self, entry: Any, program: np.ndarray, cells: np.ndarray, width: int, runs: int, *rows: np.ndarray
+    ) -> None:
+        self.entry, self.feed = entry, np.zeros(feed.WORDS, np.int64)
+        self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows]
+        self.held = program, cells, rows
+        self.fixed = program.ctypes.data, len(program), cells.ctypes.data, cells.strides[0], self.feed.ctypes.data
+        self.stack = runs, width
+
+    def __call__(self, picks: np.ndarray) -> None:
+        assert picks.dtype == np.int32 and picks.flags.c_contiguous
+        pickers, steps, batch = picks.shape
+        run_step = steps * batch if pickers > 1 else 0
+        self.entry(*self.fixed, *self.stack, picks.ctypes.data, run_step, steps, batch)

@@ -31,11 +31,12 @@ from zerodl.backends.cpu.vectors import (
 # The feed: addresses of the rows, their labels and this step's picks; how many picks are left;
 # the distance between two runs' picks; how many lanes hold a run of their own; 16 words of scratch space.
 ROWS, LABELS, PICKS, LEFT, RUN_STEP, LIVE = range(6)
+WORDS = LIVE + 1 + LANES
 FLUSH_TO_ZERO = 0x9FC0  # x86's usual mode, with subnormal floats read as 0: they cost up to 100 cycles each.
 
 _draw = register_jitable(counter.draw)
 DRAW = types.void(types.CPointer(types.uint64), types.int64, types.int64, types.int64, types.uint64, INT32S)
-REPLAY = types.void(INTS, types.int64, FLOATS, INTS, types.int64, types.int64)
+REPLAY = types.void(INTS, types.int64, FLOATS, types.int64, INTS, *[types.int64] * 6)
 
 
 def draw() -> Callable[..., None]:
@@ -89,7 +90,7 @@ def gather_lanes() -> Callable[..., int]:
         offsets, run_step, live = advance(feed, LIVE + 1), feed[RUN_STEP], feed[LIVE]
         for i in range(m):
             target = advance(x, i * down)
-            if run_step == 0:  # All runs read the same row, as in evaluation.
+            if run_step == 0:  # All runs read the same row, as in most evaluation.
                 source = advance(rows, max(picks[i], 0) * n)
                 for j in range(n):
                     store(advance(target, j * LANES), everywhere(source[j]))
@@ -100,7 +101,8 @@ def gather_lanes() -> Callable[..., int]:
             later = min(i + ahead, left - 1)
             for lane in range(LANES):
                 own = advance(picks, min(lane, live - 1) * run_step)
-                offsets[lane], arena[labels + i * LANES + lane] = own[i] * n, truth[own[i]]
+                offsets[lane] = max(own[i], 0) * n
+                arena[labels + i * LANES + lane] = truth[own[i]] if own[i] >= 0 else -1
                 for j in range(0, n + LANES - 1, LANES):
                     prefetch(advance(rows, own[later] * n + j))
             if n >= LANES:
@@ -123,15 +125,33 @@ def _call(b: Any, address: Any, arena: Any, args: Any, feed: Any) -> Any:
 
 
 def replay() -> Callable[..., None]:
-    """Run a program `steps` times. An instruction is a kernel's address, its own length and the arguments."""
+    """Run a program `steps` times on each arena, which holds `width` of the `runs`.
 
-    def kernel(program: Any, length: int, arena: Any, feed: Any, steps: int, batch: int) -> None:
+    An instruction is a kernel's address, its own length and the arguments. Floats and picks take 4 bytes.
+    """
+
+    def kernel(
+        program: Any,
+        length: int,
+        arenas: Any,
+        arena_bytes: int,
+        feed: Any,
+        runs: int,
+        width: int,
+        picks: int,
+        run_step: int,
+        steps: int,
+        batch: int,
+    ) -> None:
         mode = swap_float_mode(np.int32(FLUSH_TO_ZERO))
-        for step in range(steps):
-            feed[LEFT], at = (steps - step) * batch, 0
-            while at < length:
-                at += program[at + 1] + _call(program[at], arena, advance(program, at + 2), feed)
-            feed[PICKS] += 4 * batch
+        for first in range(0, runs, width):
+            arena = advance(arenas, first // width * arena_bytes // 4)
+            feed[PICKS], feed[RUN_STEP], feed[LIVE] = picks + 4 * first * run_step, run_step, runs - first
+            for step in range(steps):
+                feed[LEFT], at = (steps - step) * batch, 0
+                while at < length:
+                    at += program[at + 1] + _call(program[at], arena, advance(program, at + 2), feed)
+                feed[PICKS] += 4 * batch
         swap_float_mode(mode)
 
     return kernel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import weakref
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -21,7 +20,6 @@ from zerodl.backends.tape import Recording, Step
 from zerodl.checks.errors import InputError
 
 MOST_RUNS = 4096
-_uploaded: dict[tuple[int, int], Any] = {}
 SPARSE_SHARE = 1 / 3
 _plan, _program = lru_cache(maxsize=64)(Plan), lru_cache(maxsize=64)(Plan.program)
 
@@ -45,11 +43,8 @@ class OnCard(Engine):
         return max(1, min(MOST_RUNS, cp.cuda.Device().mem_info[0] // (3 * 4 * size)))
 
     def upload(self, array: np.ndarray) -> Any:
-        """A copy on the card, made once and kept for as long as `array` lives."""
-        if (key := (id(array), cp.cuda.Device().id)) not in _uploaded:
-            _uploaded[key] = cp.asarray(array)
-            weakref.finalize(array, _uploaded.pop, key)
-        return _uploaded[key]
+        """A new copy on the card each time, since the caller may have changed the array since the last."""
+        return cp.asarray(array)
 
     def draw(self, keys: Any, first: int, count: int, bound: int) -> Any:
         return _draw(keys[:, None], cp.arange(first, first + count, dtype=np.uint64), np.uint64(bound))

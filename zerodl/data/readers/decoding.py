@@ -40,16 +40,18 @@ def _sample(file: IO[bytes]) -> bytes:
     return b""
 
 
-def _candidates(sample: bytes) -> list[str]:
-    """Cyrillic comes in words. Without one, the byte A3 before a price is a pound sign, not a letter."""
-    has_words = re.search(rb"[\xc0-\xff]{2}", sample)
-    return [name for name in UNICODE + CODE_PAGES if has_words or name != "cp1251"]
+def _words(sample: bytes) -> bytes:
+    """Each word that is not plain ASCII, once. A few words, repeated among many digits, mislead a guess."""
+    words = re.findall(rb"[\x40-\xff]+", sample)  # The second byte of a Japanese or Chinese letter may be ASCII.
+    return b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
 
 
 def _guess(sample: bytes) -> str | None:
     import chardet
 
-    return chardet.detect(sample, include_encodings=_candidates(sample), compat_names=False)["encoding"]
+    is_wide = b"\0" in sample  # UTF-16 has no words of single bytes.
+    text = sample if is_wide else _words(sample)
+    return chardet.detect(text, include_encodings=UNICODE + CODE_PAGES, compat_names=False)["encoding"]
 
 
 def _check_known(encoding: str) -> None:

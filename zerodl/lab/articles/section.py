@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
-from zerodl.lab.reporting import statistics
 from zerodl.lab.reporting.canvas import Drawing
-from zerodl.lab.results import Results
+from zerodl.lab.results.records import Results
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -43,12 +40,5 @@ class Section:
     drawings: list[Drawing | None] = field(default_factory=list)
 
 
-def side(leads: np.ndarray, tests: int = 1) -> int:
-    """Whether matched seeds' leads are shown to be above 0 or below it, as one of several `tests`."""
-    return next((sign for sign in (1, -1) if statistics.seeds_p(sign * leads) < statistics.LEVEL / tests), 0)
-
-
 def find(results: Results, **values: object) -> int:
-    return next(
-        at for at in range(len(results.configs)) if all(results.value(at, key) == v for key, v in values.items())
-    )
+    return next(at for at in results.judged if results.values(at, list(values)) == values)

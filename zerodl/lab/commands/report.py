@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zerodl.checks.errors import InputError
-from zerodl.lab.config.schema import METRICS
+from zerodl.specs.metrics import METRICS
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> int:
         "folders", nargs="+", type=Path, metavar="DIR", help="a sweep's folder, such as results/initializers"
     )
     parser.add_argument("--metric", choices=METRICS, help="what ranks the configurations (default: the sweep's own)")
-    parser.add_argument("--epoch", type=int, help="judge at this epoch (default: the last)")
+    parser.add_argument("--epoch", type=int, help="judge at this epoch (default: the kept one)")
     parser.add_argument(
         "--format", choices=("png", "svg", "pdf"), action="append", default=[], help="also save the figures as this"
     )
@@ -25,15 +25,14 @@ def main(arguments: Sequence[str]) -> int:
     )
     args = parser.parse_intermixed_args(arguments)
 
-    from zerodl.lab.results import MANIFEST, read_all
+    from zerodl.lab.answers.answer import judge
+    from zerodl.lab.commands import terminal
+    from zerodl.lab.results.files import MANIFEST
+    from zerodl.lab.results.folder import require_own_page, updating
+    from zerodl.lab.results.merge import read_all
+    from zerodl.lab.sweeps.publish import write_report
 
-    results = read_all(args.folders)
-
-    from zerodl.lab.execution.folder import require_own_page, updating
-    from zerodl.lab.reporting import page, terminal
-    from zerodl.lab.reporting.ranking import rank
-
-    ranking = rank(results, args.metric, args.epoch)
+    answer = judge(read_all(args.folders), METRICS.get(args.metric), args.epoch)
     first, alone = args.folders[0], len(set(args.folders)) == 1
     target = args.out or (first if alone else first.resolve().with_name("comparison"))
     if (target / MANIFEST).exists() and not (alone and target.samefile(first)):
@@ -41,6 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     require_own_page(target)
     target.mkdir(parents=True, exist_ok=True)
     with updating(target) as staging:
-        page.write(results, ranking, staging, args.format)
-    terminal.summarize(results, ranking, target)
+        write_report(answer, staging, tuple(args.format))
+    terminal.summarize(answer)
+    terminal.point_to(target)
     return 0

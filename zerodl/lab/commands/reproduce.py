@@ -3,45 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import csv
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from zerodl.checks.errors import InputError
-
-# Each experiment's overrides, and its further ones for --quick.
-EXPERIMENTS = {
-    "initializers": ("seeds=256", ""),  # He and N(0, 1) differ too little in training loss for 30 seeds to tell.
-    "modes": ("timing=true", "seeds=10"),
-    "mnist_curve": ("", "steps=6000"),
-    "backends": ("", "steps=200"),
-}
-
-
-def _write_page(found: dict, missing: list[str], folder: Path) -> list[str]:
-    """Returns each claim with its verdict."""
-    from zerodl.lab.articles import article_a, article_b
-    from zerodl.lab.execution.folder import updating
-    from zerodl.lab.reporting import canvas, page
-
-    builders = article_a.initializers, article_a.modes, article_b.mnist_curve, article_b.backends
-    with updating(folder) as staging, canvas.theme():
-        sections = [build(found[name]) for name, build in zip(EXPERIMENTS, builders, strict=True) if name in found]
-        (staging / "tables").mkdir()
-        for name, (_, (header, rows)) in (table for section in sections for table in section.tables.items()):
-            with (staging / "tables" / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerows([header, *rows])
-        page.render(
-            "reproduction.html",
-            staging / "report.html",
-            title="Two articles, reproduced",
-            sections=[(section, page.embed(section.drawings, staging)) for section in sections],
-            missing=missing,
-            commands=[results.facts["command"] for results in found.values()],
-            made=list(found.values())[-1].facts["provenance"],
-        )
-    return [f"{claim.verdict.capitalize()}: {claim.text}" for section in sections for claim in section.claims]
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -52,37 +18,40 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--quick", action="store_true", help="fewer steps and seeds; under a minute on two cores")
     args = parser.parse_intermixed_args(arguments)
 
-    from zerodl.lab.config import compose, grid, overrides
+    from zerodl.lab.config import grid, overrides
+    from zerodl.lab.config.request import request
 
     typed = overrides.split(args.overrides)
     if others := typed.keys() - {"out", "workers", "rerun"}:
         raise InputError(
             f"{min(others)} cannot be set here, only out, workers and rerun; use `zerodl run experiment=...`"
         )
-    folder = Path(compose.request(args.overrides).options["out"]).expanduser() / (
-        "reproduction" + "-quick" * args.quick
-    )
+    out = Path(request(overrides.parse(args.overrides)).options.out).expanduser()
+    folder = out / ("reproduction-quick" if args.quick else "reproduction")
     shared = [f"{key}={value}" for key, value in (typed | {"out": str(folder)}).items()]
 
-    from zerodl.lab.execution.driver import run_sweep
-    from zerodl.lab.execution.folder import require_own_page
-    from zerodl.lab.reporting.summary import problems
+    from zerodl.lab.articles.reproduction import PARTS, write_page
+    from zerodl.lab.commands.sweeping import run_sweep
+    from zerodl.lab.reporting.notes import problems
+    from zerodl.lab.results.folder import require_own_page
 
     require_own_page(folder)
     found, missing, failed = {}, [], False
-    for name, (always, quick) in EXPERIMENTS.items():
-        own = [f"experiment={name}", *always.split(), *(quick.split() if args.quick else ()), *shared]
-        print(f"\n== {name} ==")
+    for part in PARTS:
+        own = [f"experiment={part.experiment}", *part.overrides, *(part.quick if args.quick else ()), *shared]
+        print(f"\n== {part.experiment} ==")
         try:
-            results = run_sweep(grid.expand(compose.request(own)), shlex.join(["zerodl", "run", *own]))
+            results = run_sweep(grid.expand(request(overrides.parse(own), None, shlex.join(["zerodl", "run", *own]))))
         except InputError as error:  # MNIST cannot be had.
-            missing.append(f"The experiment {name} is missing: {error}")
+            missing.append(f"The experiment {part.experiment} is missing: {error}")
             continue
-        if results and "failed" in results.status:
-            missing, failed = [*missing, f"The experiment {name} is missing: {' '.join(problems(results))}"], True
+        assert results
+        if results.has_failures:
+            missing.append(f"The experiment {part.experiment} is missing: {' '.join(problems(results))}")
+            failed = True
         else:
-            found[name] = results
+            found[part] = results
     if not found:
         raise InputError("\n".join(missing))
-    print("", *_write_page(found, missing, folder), *missing, f"Page: {folder / 'report.html'}", sep="\n")
+    print("", *write_page(found, missing, folder), *missing, f"Page: {folder / 'report.html'}", sep="\n")
     return int(failed)

@@ -8,26 +8,32 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zerodl.checks.errors import InputError
+from zerodl.checks.values import show
 from zerodl.lab.config import CONF
+from zerodl.lab.config.options import OPTIONS
+from zerodl.specs.config import ACTIVATIONS, GROUPS, KEYS
+from zerodl.specs.keys import Key
 
 EXAMPLES = """examples:
   zerodl run -m init=xavier,he
   zerodl run -m data=mnist mode=minibatch hidden=50,256,512 lr=0.1
   zerodl run -m data=my.csv label=species "lr=range(0.01,0.05,0.01)"
+  zerodl run -m optimizer=momentum,adam tune=lr seeds=auto
   zerodl run experiment=initializers
 """
 
 
+def _key_lines(keys: dict[str, Key]) -> list[str]:
+    return [f"  {f'{name}={show(key.default)}':24} {key.meaning}" for name, key in keys.items()]
+
+
 def _help() -> str:
-    groups = (
-        f"  {group}: {', '.join(sorted(p.stem for p in (CONF / group).glob('*.yaml')))}\n"
-        for group in ("init", "optimizer", "experiment")
-    )
-    keys = (CONF / "config.yaml").read_text("utf-8").partition("\n\n")[2]
-    return (
-        f"{EXAMPLES}\ngroups (by default he and sgd; settings are keys such as "
-        f"init.std):\n{''.join(groups)}\nkeys and defaults:\n{keys}"
-    )
+    choices = {group: sorted(path.stem for path in (CONF / group).glob("*.yaml")) for group in (*GROUPS, "experiment")}
+    choices["activation"] = list(ACTIVATIONS)
+    lines = [EXAMPLES, "groups (their settings are keys such as init.std):"]
+    lines += [f"  {group}: {', '.join(names)}" for group, names in choices.items()]
+    lines += ["", "keys that can be swept, with their defaults:", *_key_lines(KEYS)]
+    return "\n".join([*lines, "", "keys for the whole sweep:", *_key_lines(OPTIONS)])
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,7 +49,10 @@ def main(arguments: Sequence[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="a value, a comma list or range(start,stop,step)"
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="a value, a comma list, range(start,stop,step), logspace(low,high,count) or interval(low,high)",
     )
     parser.add_argument("-m", "--multirun", action="store_true", help="optional, since lists always sweep")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved configuration and stop")
@@ -53,14 +62,15 @@ def main(arguments: Sequence[str]) -> int:
     )
     args = parser.parse_intermixed_args(arguments)
 
-    from zerodl.lab.config import compose, grid
+    from zerodl.lab.config import grid, overrides, request
 
-    planned = grid.expand(compose.request(args.overrides, args.config_dir))
+    command = shlex.join(["zerodl", "run", *arguments])
+    planned = grid.expand(request.request(overrides.parse(args.overrides), args.config_dir, command))
     if args.cfg:
         print(planned.request.as_yaml(), end="")
         return 0
 
-    from zerodl.lab.execution.driver import run_sweep
+    from zerodl.lab.commands.sweeping import run_sweep
 
-    results = run_sweep(planned, shlex.join(["zerodl", "run", *arguments]))
-    return int(results is not None and "failed" in results.status)
+    results = run_sweep(planned)
+    return int(results is not None and results.has_failures)

@@ -1,4 +1,4 @@
-"""From a command line to checked configurations. Only `pieces` imports the engine."""
+"""From a question, typed or called, to a checked grid. Nothing here imports NumPy, so mistakes fail fast."""
 
 from pathlib import Path
 

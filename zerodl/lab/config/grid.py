@@ -1,4 +1,4 @@
-"""Expanding a request into configurations: each a flat dict, with None for a key that means nothing to it."""
+"""Expanding a request into contenders, and giving each swept key its role: compared, tuned or a condition."""
 
 from __future__ import annotations
 
@@ -7,185 +7,177 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from zerodl.checks import values
 from zerodl.checks.errors import InputError
-from zerodl.lab.config import schema
-from zerodl.lab.config.compose import Request
-from zerodl.lab.config.schema import GROUPS, MOST_RUNS, RUN_KEYS, checked, show
+from zerodl.checks.values import show
+from zerodl.lab.config import consistency
+from zerodl.lab.config.options import MOST_RUNS, Options, column_order, is_setting, key_named
+from zerodl.lab.config.ranges import Interval, Spaced
+from zerodl.lab.config.request import Request, Values
+from zerodl.specs.config import DATA_KEYS, GROUPS, KEYS, Config
+from zerodl.specs.keys import Form
+from zerodl.specs.metrics import METRICS, watched_for
+from zerodl.specs.pieces import Piece, is_built_in, range_of
 
-Config = dict[str, Any]
-NAMED_DATA = ("digits", "mnist", "fashion_mnist")
-NEEDS = {
-    "batch_size": "mode=minibatch",
-    "depth": "a single width in hidden",
-    "epochs": "steps to be unset",
-    "tf32": "device=gpu with compile=true",
-    "validation": "data without a validation set of its own (digits has one, which 0 turns off)",
-    **dict.fromkeys(("activation", "batch_norm", "dropout"), "a hidden layer"),
-    **dict.fromkeys(("device", "compile"), "engine=zerodl"),
-}
+Point = dict[str, Any]  # One value for each of some keys.
+COMPARABLE_DATA_KEYS = ("ignore", "categorical", "train_rows")  # They leave the task as it is.
+LONGEST_NAME, MOST_NAMED_VALUES = 60, 40
 
 
 @dataclass(frozen=True)
 class Grid:
+    """Each of the `contenders` has a value for every key that is set and not tuned.
+
+    The tuned keys are in `lists` and `intervals`, and `lr` if it is tuned over the built-in range.
+    """
+
     request: Request
-    configs: list[Config]
-    seeds: list[int]
+    contenders: list[Point]
+    lists: Values
+    intervals: dict[str, Interval]
+    tunes_rate: bool
+    compare: list[str]
+    conditions: list[str]
     name: str
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return self.request.options
 
     @property
-    def axes(self) -> list[str]:
-        """The keys that were swept, which together tell the configurations apart."""
-        return [key for key in varying(self.configs) if len(self.request.axes.get(key, ())) > 1]
+    def tuned(self) -> list[str]:
+        rate = ["lr"] if self.tunes_rate else []
+        return sorted([*self.lists, *self.intervals, *rate], key=column_order)
+
+    def seeds(self, count: int) -> list[int]:
+        """`count` seeds from each first seed on."""
+        firsts = self.options.seed
+        ends = [*firsts[1:], firsts[-1] + count]
+        return [seed for first, end in zip(firsts, ends, strict=True) for seed in range(first, min(first + count, end))]
+
+    def config(self, point: Point) -> Config:
+        return configure(point, self.options)
 
 
-def varying(configs: list[Config]) -> list[str]:
-    keys = dict.fromkeys(key for config in configs for key in config)
-    order = {key: at for at, key in enumerate(RUN_KEYS)}
-    found = [key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)]
-    return sorted(found, key=lambda key: order.get(key.split(".")[0], -1))
-
-
-def layers(config: Config) -> tuple[int, ...]:
-    """The hidden layers' widths."""
-    return tuple(config["hidden"]) * (config["depth"] or 1)
-
-
-def identity(config: Config) -> Config:
-    """Equal for configurations that are spelled differently but train alike."""
-    return {key: value for key, value in config.items() if value is not None and key != "depth"} | {
-        "hidden": layers(config)
-    }
-
-
-def impossible(config: Config) -> str | None:
-    if config["batch_norm"] and (config["batch_size"] or 1) == 1:
-        return "batch_norm=true needs at least 2 rows in a batch; use mode=minibatch"
-    extras = config["batch_norm"] or config["dropout"] or config["weight_decay"] or not config["bias"]
-    if config["engine"] == "textbook" and (
-        extras or config["activation"] not in ("relu", None) or config["optimizer"] != "sgd"
-    ):
-        return "engine=textbook has only ReLU networks with biases under plain SGD"
-    return None
-
-
-def _setting(key: str, value: Any, piece: dict[str, Any]) -> Any:
+def _setting(key: str, value: Any, piece: Piece) -> Any:
+    """A setting is held to its range if the piece is ours, and otherwise to the type of its default."""
     name = key.partition(".")[2]
-    if piece["_target_"].startswith("zerodl."):
-        return checked(key, value, schema.SETTINGS[name])
-    if isinstance(piece[name], float) or key.startswith("optimizer."):
-        return checked(key, value, schema.any_number)
-    return tuple(value) if isinstance(value, list) else value
+    default = dict(piece.settings)[name]
+    if value is None:
+        return None
+    if isinstance(default, int) and isinstance(value, Spaced) and not key.startswith("optimizer."):
+        return round(value)
+    is_ours = is_built_in(piece.target) and values.is_number(default)
+    if is_ours or isinstance(default, float) or key.startswith("optimizer."):
+        return values.require(key, value, range_of(name, piece.target))
+    return value
 
 
-def _choices(request: Request, group: str) -> Iterator[Config]:
-    """Each option of a group, with each combination of the settings that it has."""
-    for name in request.axes[group]:
-        piece = request.pieces[group, name]
-        keys = [f"{group}.{key}" for key in piece if key != "_target_" and (group, key) != ("optimizer", "lr")]
-        lists = [
-            [_setting(key, v, piece) for v in request.axes.get(key, [piece[key.partition(".")[2]]])] for key in keys
-        ]
-        _limit(math.prod(map(len, lists)))
-        for values in itertools.product(*lists):
-            yield {group: name, **dict(zip(keys, values, strict=True))}
+def configure(point: Point, options: Options) -> Config:
+    keys = {name: value for name, value in point.items() if not is_setting(name)}
+    for group in GROUPS:
+        piece = keys[group]
+        if piece.settings:
+            given = {name: point.get(f"{group}.{name}", default) for name, default in piece.settings}
+            checked = {name: _setting(f"{group}.{name}", value, piece) for name, value in given.items()}
+            keys[group] = piece.with_settings(checked)
+    for name, value in keys.items():
+        if isinstance(value, Spaced) and KEYS[name].is_whole:
+            keys[name] = round(value)
+    if keys.get("lr") is None:
+        keys["lr"] = keys["optimizer"].rate
+    metric = METRICS[options.metric]
+    if keys.get("keep", "auto") == "auto" and (options.timing or not metric.split.held_out):
+        keys["keep"] = "last"
+    return Config(**keys, watch=watched_for(metric))
 
 
-def _limit(runs: int) -> None:
-    if runs > MOST_RUNS:
-        raise InputError(f"this grid has {runs:,} runs, and the limit is {MOST_RUNS:,}; sweep fewer values or seeds")
+def points(axes: Mapping[str, Sequence[Any]]) -> Iterator[Point]:
+    """Every combination of the keys' values."""
+    return (dict(zip(axes, own, strict=True)) for own in itertools.product(*axes.values()))
 
 
-def _blank_unused(config: Config) -> None:
-    if config["depth"] and len(set(config["hidden"])) == 1:
-        config["hidden"] = config["hidden"][:1]
-    else:
-        config["depth"] = None
-    unused = ["batch_size"] * (config["mode"] == "online") + ["epochs"] * bool(config["steps"])
-    unused += ["activation", "batch_norm", "dropout"] * (not config["hidden"])
-    unused += ["device", "compile", "tf32"] * (config["engine"] == "textbook")
-    unused += ["tf32"] * (config["device"] != "gpu" or not config["compile"])
-    unused += ["validation"] * (config["data"] == "digits" and config["validation"] != 0)
-    config.update(dict.fromkeys(unused))
-
-
-def _name(request: Request) -> str:
-    parts = []
-    for key in sorted(request.typed.keys() & request.axes.keys()):
-        values = [
-            os.path.basename(os.path.normpath(v)) if v and "data" in key else show(v) for v in request.axes[key][:40]
-        ]
-        parts.append(f"{key}-{'-'.join(values)}")
-    return slug("_".join(parts).replace(",", "x")) or "default"
+def varying(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for config in configs for key in config)
+    found = [key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)]
+    return sorted(found, key=column_order)
 
 
 def slug(text: str) -> str:
     """Text as a short file name."""
     name = re.sub(r"[^\w.-]+", "", text)
-    return name if len(name) <= 60 else f"{name[:53]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    if len(name) <= LONGEST_NAME:
+        return name
+    return f"{name[: LONGEST_NAME - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def _check(request: Request, configs: list[Config]) -> None:
-    for key in request.axes:
-        if (key in request.typed or "." in key) and key not in schema.SEED_KEYS and request.axes[key] != [None]:
-            group, _, setting = key.partition(".")
-            if all(config.get(key) is None for config in configs):
-                owners = (
-                    [n for n in request.library.options(group) if setting in request.library.load(group, n)]
-                    if setting
-                    else []
-                )
-                if setting and not owners:
-                    raise InputError(f"{key} is not a key: no {group} has a setting {setting}")
-                if key in request.typed:
-                    need = f"{group}={' or '.join(owners)}" if setting else NEEDS[key]
-                    raise InputError(f"{key} applies to none of these configurations; it needs {need}")
-    for key in ("data", "test_data"):
-        for path in request.axes[key]:
-            if (
-                path
-                and (key, path) not in itertools.product(["data"], NAMED_DATA)
-                and not os.path.exists(os.path.expanduser(path))
-            ):
-                raise InputError(
-                    f"{key}={path}: no such file or folder"
-                    + f"; give a path, or {', '.join(NAMED_DATA)}" * (key == "data")
-                )
-    if all(map(impossible, configs)):
-        raise InputError(impossible(configs[0]))
-    if request.options["metric"] == "train_seconds" and not request.options["timing"]:
-        raise InputError("metric=train_seconds needs timing=true, since other times depend on what ran beside them")
-    if request.options["metric"] == "full_train_accuracy" and not all(request.axes["eval_train"]):
-        raise InputError("metric=full_train_accuracy needs eval_train=true")
-    if request.options["timing"] and request.options["cluster"]:
-        raise InputError("timing=true compares times on one machine; leave out cluster=")
+def _name(request: Request) -> str:
+    named = {key: own for key, own in request.axes.items() if key in request.typed}
+    for key in request.typed & {"seed", "seeds", "tune"}:
+        named[key] = list(values.as_tuple(getattr(request.options, key)))
+    parts = []
+    for key in sorted(named):
+        words = list(map(show, named[key][:MOST_NAMED_VALUES]))
+        if key_named(key).form is Form.PATH:
+            words = [os.path.basename(os.path.normpath(word)) for word in words]
+        parts.append("-".join([key, *words]))
+    return slug("_".join(parts).replace(",", "x")) or "default"
+
+
+def _tuned(request: Request) -> tuple[Values, dict[str, Interval], bool]:
+    """The keys tuned over lists, those tuned over intervals, and whether `lr` has the built-in range."""
+    axes = request.axes
+    intervals = {name: own[0] for name, own in axes.items() if isinstance(own[0], Interval)}
+    lists, tunes_rate = {}, False
+    for name in request.options.tune or ():
+        if key_named(name).name in DATA_KEYS and name not in COMPARABLE_DATA_KEYS:
+            raise InputError(f"tune={name}: other rows are another question, so {name} cannot be tuned")
+        if len(axes.get(name, ())) > 1:
+            lists[name] = axes[name]
+        elif name == "lr" and name not in intervals:
+            tunes_rate = True
+        elif name not in intervals:
+            raise InputError(f"tune={name} needs values to try, as in {name}=A,B,C or {name}=interval(A,B)")
+    return lists, intervals, tunes_rate
+
+
+def _compared(request: Request, swept: list[str], tuned: Sequence[str]) -> list[str]:
+    asked = request.options.compare
+    if asked is not None and "compare" in request.typed:
+        for name in asked:
+            if key_named(name).name in DATA_KEYS and name not in COMPARABLE_DATA_KEYS:
+                raise InputError(f"compare={name}: scores on different rows cannot be ranked against each other")
+            if name not in swept:
+                why = "is tuned" if name in tuned else f"is not swept; give it values, as in {name}=A,B"
+                raise InputError(f"compare={name}, but {name} {why}")
+    still_swept = [name for name in swept if name in (asked or ())]  # The caller may have fixed an experiment's key.
+    return still_swept or [name for name in swept if name not in DATA_KEYS]
 
 
 def expand(request: Request) -> Grid:
-    axes, count = request.axes, max(request.axes["seeds"])
-    plain = [key for key in RUN_KEYS if key not in GROUPS]
-    inits, optimizers = (list(_choices(request, group)) for group in GROUPS)
-    size = len(inits) * len(optimizers) * math.prod(len(axes[key]) for key in plain)
-    firsts = sorted(axes["seed"])
-    stretches = [
-        range(first, min(first + count, following)) for first, following in itertools.pairwise([*firsts, 10**13])
-    ]
-    _limit(size * sum(map(len, stretches)))
-    unique: dict[str, Config] = {}
-    for init, optimizer, *values in itertools.product(inits, optimizers, *(axes[key] for key in plain)):
-        config = init | optimizer | dict(zip(plain, values, strict=True))
-        if config["lr"] is None:
-            config["lr"] = checked("lr", request.pieces["optimizer", config["optimizer"]]["lr"])
-        _blank_unused(config)
-        unique.setdefault(repr(identity(config)), config)
-    configs = list(unique.values())
-    _check(request, configs)
-    name = request.options["name"] or request.options["experiment"] or _name(request)
-    return Grid(request, configs, [seed for stretch in stretches for seed in stretch], name)
+    options = request.options
+    lists, intervals, tunes_rate = _tuned(request)
+    untuned = {name: own for name, own in request.axes.items() if name not in lists and name not in intervals}
+    trials = math.prod(map(len, lists.values())) * (options.trials or 1)
+    runs = math.prod(map(len, untuned.values())) * max(options.rounds[0] * len(options.seed), trials)
+    if runs > MOST_RUNS:
+        raise InputError(f"this grid has {runs:,} runs, and the limit is {MOST_RUNS:,}; sweep fewer values or seeds")
+
+    # Contenders are the same if all that they could be tuned to is. The ends of an interval stand for it here.
+    ends = {name: [Spaced(own.low), Spaced(own.high)] for name, own in intervals.items()}
+    corners = list(points(lists | ends))
+    unique: dict[tuple[Config, ...], Point] = {}
+    for point in points(untuned):
+        unique.setdefault(tuple(configure(point | corner, options) for corner in corners), point)
+    contenders, configs = list(unique.values()), [config for own in unique for config in own]
+    consistency.check(request, configs, is_tuned=bool(lists), has_intervals=bool(intervals) or tunes_rate)
+
+    swept = [name for name in varying([config.shown for config in configs]) if len(untuned.get(name, ())) > 1]
+    compare = _compared(request, swept, [*lists, *intervals])
+    conditions = [name for name in swept if name not in compare]
+    name = options.name or options.experiment or _name(request)
+    return Grid(request, contenders, lists, intervals, tunes_rate, compare, conditions, name)

@@ -1,24 +1,38 @@
-"""Overrides such as `lr=0.1,0.01`, read with Hydra's grammar into each key's list of values."""
+"""Overrides such as `lr=0.1,0.01`, read with Hydra's grammar into each key's list of values, and written back."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
+from hydra.core.override_parser.overrides_parser import OverridesParser, create_functions
+from hydra.core.override_parser.types import ChoiceSweep, Glob, IntervalSweep, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from zerodl.checks.errors import InputError
-from zerodl.lab.config.schema import MOST_RUNS
+from zerodl.checks.values import show
+from zerodl.lab.config import ranges
+from zerodl.lab.config.options import MOST_RUNS, key_named
+from zerodl.specs.keys import Form
 
-# Hydra would want these quoted if they held brackets, = or non-ASCII letters. We take them as typed.
-VERBATIM = ("out", "name", "cluster", "question")
-PATHS = ("data", "test_data")
-COLUMNS = ("label", "ignore", "group", "time", "categorical")
+LITERALS = ("true", "false", "null", "inf", "nan")  # Words that Hydra does not read as text.
+
+
+def _logspace(low, high, count):  # type: ignore[no-untyped-def]
+    return ChoiceSweep(list=list(ranges.logspace(low, high, count)))
+
+
+@cache
+def _parser() -> OverridesParser:
+    # Hydra checks each argument against its annotation, which must be a real type and not a string.
+    _logspace.__annotations__ = dict.fromkeys(("low", "high", "count"), Any)
+    functions = create_functions()
+    functions.register("logspace", _logspace)
+    return OverridesParser(functions)
 
 
 def _plain(value: Any) -> Any:
@@ -38,26 +52,40 @@ def _range(key: str, sweep: RangeSweep) -> list[Any]:
     return [kind(start + at * step) for at in range(count)]
 
 
-def values_of(key: str, typed: str, options: Callable[[str], list[str]]) -> list[Any]:
-    """`options` lists a config group's choices, for glob()."""
-    if key in VERBATIM + PATHS and typed != "null" and not typed.startswith(("'", '"', "choice(")):
-        return [typed] if key in VERBATIM or os.path.exists(os.path.expanduser(typed)) else typed.split(",")
-    try:
-        override = OverridesParser.create().parse_override(f"key={typed}")
-    except HydraException as error:
-        if key in COLUMNS:
-            return [[name.strip() for name in typed[1:-1].split(",")] if typed.startswith("[") else typed]
-        raise InputError(f"{key}={typed} cannot be read: {str(error).splitlines()[0]}") from None
-    value = override.value()
-    if isinstance(value, RangeSweep):
-        return _range(key, value)
-    if isinstance(value, Glob):
-        if not (found := value.filter(options(key))):
-            raise InputError(f"{key}={typed} matches nothing")
+def _as_typed(form: Form, typed: str) -> list[Any] | None:
+    """Hydra would want names and paths quoted if they held brackets, = or non-ASCII letters. We take them as typed."""
+    if form not in (Form.VERBATIM, Form.PATH) or typed == "null" or typed.startswith(("'", '"', "choice(")):
+        return None
+    if form is Form.VERBATIM or os.path.exists(os.path.expanduser(typed)):
+        return [typed]
+    return list(typed.split(","))
+
+
+def values_of(key: str, typed: str) -> list[Any]:
+    """A `Glob` among them stands for the matching choices of a config group."""
+    form = key_named(key).form
+    if found := _as_typed(form, typed):
         return found
-    if override.is_interval_sweep():
-        raise InputError(f"{key}={typed} is for random search; use a comma list or range()")
-    return list(map(_plain, override.sweep_iterator())) if override.is_sweep_override() else [_plain(value)]
+    try:
+        override = _parser().parse_override(f"key={typed}")
+    except HydraException as error:
+        if form not in (Form.COLUMN, Form.COLUMNS):
+            cause = str(error).splitlines()[0].rpartition("': ")[2]
+            raise InputError(f"{key}={typed} cannot be read: {cause}") from None
+        return [[name.strip() for name in typed[1:-1].split(",")] if typed.startswith("[") else typed]
+    value = override.value()
+    if isinstance(value, IntervalSweep):
+        if unknown := value.tags - {"log"}:
+            raise InputError(f"{key}={typed} has the unknown tag {min(unknown)}; the only one is log")
+        assert value.start is not None and value.end is not None
+        return [ranges.interval(value.start, value.end, "log" in value.tags)]
+    if isinstance(value, RangeSweep):
+        found = _range(key, value)
+    elif override.is_sweep_override() and not isinstance(value, Glob):
+        found = list(map(_plain, override.sweep_iterator()))
+    else:
+        return [_plain(value)]
+    return [found] if form is Form.LIST else found
 
 
 def split(arguments: Iterable[str]) -> dict[str, str]:
@@ -75,3 +103,21 @@ def split(arguments: Iterable[str]) -> dict[str, str]:
             raise InputError(f"{key} is given twice; to sweep it, write {key}={found[key]},{typed}")
         found[key] = typed
     return found
+
+
+def parse(arguments: Iterable[str]) -> dict[str, list[Any]]:
+    return {key: values_of(key, typed) for key, typed in split(arguments).items()}
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def written(value: Any) -> str:
+    """The text that reads back as exactly this value."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(written, value))}]"
+    if isinstance(value, str):
+        is_plain_word = value.isascii() and value.isidentifier() and value.lower() not in LITERALS
+        return value if is_plain_word else quoted(value)
+    return repr(value) if isinstance(value, float) else show(value)

@@ -1,1 +1,1 @@
-"""Training a grid: plan what is missing, run it in stacks, store each outcome, publish the folder."""
+"""From specs to results: resolve, look up in the store, stack, train. Nothing here prints or draws."""

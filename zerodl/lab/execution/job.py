@@ -2,57 +2,70 @@
 
 from __future__ import annotations
 
-import logging
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from zerodl import Backend, History, Recipe, Rows, Run, Stack
-from zerodl.training.epochs import train
+from zerodl.backends import Backend
+from zerodl.backends.layout import divide_up
+from zerodl.lab.execution.datasets import Splits
+from zerodl.training.epochs import Budget, Trainable, train
+from zerodl.training.history import History
+from zerodl.training.recipe import Recipe
+from zerodl.training.stack import Run, Stack
 from zerodl.training.textbook import Textbook
 
-Splits = tuple[Rows, Rows | None, Rows | None]  # Training, validation and test rows.
 WARM_UP_STEPS = 100
+Checkpoint = Callable[[], None]
 
 
 @dataclass(frozen=True)
 class Task:
-    """What runs must share to train as one stack. `data` is a fingerprint; no `backend` means the textbook."""
+    """What runs must share to train as one stack. `rows` is equal where their rows can be read together.
+
+    No `backend` means the textbook's code. An `isolated` task runs in a process of its own. One that is not
+    `tested` never sees the test rows.
+    """
 
     recipe: Recipe
     backend: Backend | None
-    data: str
-    steps: int
-    eval_train: bool
-    own_code: bool
+    budget: Budget
+    rows: str
+    isolated: bool
+    tested: bool
 
     @property
     def on_gpu(self) -> bool:
         return self.backend is not None and self.backend.device == "gpu"
 
+    @property
+    def compiled(self) -> bool:
+        return self.backend is not None and self.backend.compile
+
+
+@dataclass(frozen=True)
+class Member:
+    """One run of a job. `number` names it to the driver, and `splits` names its rows."""
+
+    number: int
+    run: Run
+    splits: int
+
 
 @dataclass(frozen=True)
 class Job:
-    """`numbers` are the runs' positions in the sweep."""
-
     task: Task
-    numbers: tuple[int, ...]
-    runs: tuple[Run, ...]
+    members: tuple[Member, ...]
     warm_up: bool = False
 
     def pieces(self, size: int) -> list[Job]:
-        starts = range(0, len(self.runs), size)
-        return [replace(self, numbers=self.numbers[at : at + size], runs=self.runs[at : at + size]) for at in starts]
+        return [replace(self, members=self.members[at : at + size]) for at in range(0, len(self.members), size)]
 
     def failed(self, error: str) -> list[Outcome]:
-        return [Outcome(number, error=error) for number in self.numbers]
+        return [Outcome(member.number, error=error) for member in self.members]
 
 
 @dataclass
@@ -60,30 +73,15 @@ class Outcome:
     number: int
     history: History | None = None
     stack_size: int = 0
-    weights: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # `Model.weights`, end to end.
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
     error: str = ""
+
+
+Finish = Callable[[list[Outcome]], None]
 
 
 class Stopped(BaseException):
     """Ends a worker thread's job when the sweep is interrupted."""
-
-
-@cache
-def prepare_process() -> None:
-    """One BLAS thread for each worker, and one line if kernels must be compiled."""
-    threadpool_limits(1)
-    said: set[str] = set()
-
-    class Once(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.msg not in said:
-                said.add(record.msg)
-                print(record.msg, file=sys.stderr)
-
-    logger = logging.getLogger("zerodl")
-    logger.addHandler(Once())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
 
 
 _cards = threading.Condition()
@@ -108,34 +106,37 @@ def _free_gpu() -> Iterator[None]:
             _cards.notify()
 
 
-def _train(job: Job, splits: Splits, checkpoint: Callable[[], None]) -> list[Outcome]:
-    task = job.task
+def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint) -> list[Outcome]:
+    task, runs = job.task, [member.run for member in job.members]
+    splits = [rows[member.splits] for member in job.members]
 
-    def build() -> Any:
+    def build() -> Trainable:
+        training = [own.train for own in splits]
         if task.backend is None:
-            return Textbook(task.recipe, job.runs, splits[0], checkpoint)
-        return Stack(task.recipe, job.runs, splits[0], task.backend, checkpoint)
+            return Textbook(task.recipe, runs, training, checkpoint)
+        return Stack(task.recipe, runs, training, task.backend, checkpoint)
 
     if job.warm_up:
         with np.errstate(all="ignore"):
             stack = build()
-            stack.train(min(WARM_UP_STEPS, task.steps, stack.epoch_steps))
+            stack.train(min(WARM_UP_STEPS, task.budget.steps, stack.epoch_steps))
     stack = build()
-    histories = train(stack, task.steps, task.recipe.architecture.sizes[-1], *splits, task.eval_train)
-    weights = np.hstack([array.reshape(len(job.runs), -1) for array in stack.weights().values()])
+    validation = [own.validation for own in splits if own.validation]
+    test = [own.test for own in splits if own.test and task.tested]
+    histories, weights = train(stack, task.budget, validation, test), stack.weights()
     return [
-        Outcome(number, history, len(job.runs), own)
-        for number, history, own in zip(job.numbers, histories, weights, strict=True)
+        Outcome(member.number, histories[at], len(runs), {name: every[at] for name, every in weights.items()})
+        for at, member in enumerate(job.members)
     ]
 
 
-def work(job: Job, splits: Splits, checkpoint: Callable[[], None] = lambda: None) -> list[Outcome]:
+def work(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint = lambda: None) -> list[Outcome]:
     """Train a job. A stack that raises is halved and tried again, for one run may be at fault, or memory short."""
-    prepare_process()
     try:
         with _free_gpu() if job.task.on_gpu else nullcontext():
-            return _train(job, splits, checkpoint)
+            return _train(job, rows, checkpoint)
     except (Exception, SystemExit) as error:
-        if len(job.runs) == 1:
+        if len(job.members) == 1:
             return job.failed(f"{type(error).__name__}: {error}")
-    return [outcome for half in job.pieces(-(-len(job.runs) // 2)) for outcome in work(half, splits, checkpoint)]
+    halves = job.pieces(divide_up(len(job.members), 2))
+    return [outcome for half in halves for outcome in work(half, rows, checkpoint)]

@@ -6,18 +6,16 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
 import joblib
-from joblib.externals.loky import BrokenProcessPool
+from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
-from zerodl.lab.execution.job import Job, Outcome, Stopped, work
-from zerodl.lab.execution.plan import Plan
-
-Finish = Callable[[list[Outcome]], None]
+from zerodl.lab.execution.job import Finish, Job, Outcome, Stopped, work
+from zerodl.lab.execution.stacking import Backlog
 
 
 def _drain(calls: Iterable[Any], finish: Finish, **options: Any) -> None:
@@ -27,14 +25,14 @@ def _drain(calls: Iterable[Any], finish: Finish, **options: Any) -> None:
             finish(done)
 
 
-def _in_threads(plan: Plan, jobs: Iterable[Job], workers: int, finish: Finish, stop: threading.Event) -> None:
+def _in_threads(backlog: Backlog, jobs: Iterable[Job], workers: int, finish: Finish, stop: threading.Event) -> None:
     """Compiled code releases the GIL, so threads start at once and share the data."""
 
     def checkpoint() -> None:
         if stop.is_set():
             raise Stopped
 
-    calls = (joblib.delayed(work)(job, plan.splits[job.task.data], checkpoint) for job in jobs)
+    calls = (joblib.delayed(work)(job, backlog.rows(job), checkpoint) for job in jobs)
     _drain(calls, finish, n_jobs=workers, backend="threading")
 
 
@@ -54,7 +52,7 @@ def _follow_driver(driver: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _in_processes(plan: Plan, jobs: Iterator[Job], workers: int, finish: Finish, alone: bool = False) -> None:
+def _in_processes(backlog: Backlog, jobs: Iterator[Job], workers: int, finish: Finish, alone: bool = False) -> None:
     """For plain NumPy, which holds the GIL, and for users' code, which may bring its process down.
 
     When a process dies, the jobs then in flight are tried again `alone`, and then run by run.
@@ -63,8 +61,8 @@ def _in_processes(plan: Plan, jobs: Iterator[Job], workers: int, finish: Finish,
 
     def calls() -> Iterator[Any]:
         for job in jobs:
-            started[job.numbers[0]] = job
-            yield joblib.delayed(work)(job, plan.splits[job.task.data])
+            started[job.members[0].number] = job
+            yield joblib.delayed(work)(job, backlog.rows(job))
 
     def done(outcomes: list[Outcome]) -> None:
         del started[outcomes[0].number]
@@ -79,38 +77,51 @@ def _in_processes(plan: Plan, jobs: Iterator[Job], workers: int, finish: Finish,
                 return _drain(calls(), done, n_jobs=max(workers, 2), pre_dispatch=workers)
         except BrokenProcessPool:
             for job in [started.pop(number) for number in list(started)]:
-                if alone and len(job.runs) == 1:
+                if alone and len(job.members) == 1:
                     finish(job.failed("the worker process died, perhaps from a crash or lack of memory"))
                 else:
                     for piece in job.pieces(1) if alone else [job]:
-                        _in_processes(plan, iter([piece]), 1, finish, alone=True)
+                        _in_processes(backlog, iter([piece]), 1, finish, alone=True)
 
 
-def run(plan: Plan, numbers: Sequence[int], finish: Finish) -> None:
-    """Call `finish` with each job's outcomes as it ends, perhaps from another thread."""
-    warnings.filterwarnings("ignore", module="joblib")  # Its remarks on cancelled tasks, after Ctrl-C.
-    tasks = {plan.identify(number)[0].task for number in numbers}
-    workers, stop = plan.grid.options["workers"] or joblib.cpu_count(), threading.Event()
-    if plan.grid.options["timing"]:
-        for gpu in (False, True):
-            _in_threads(plan, plan.jobs(numbers, 1, gpu), 1, finish, stop)
-        return
-    cpu_tasks = [task for task in tasks if not task.on_gpu]
-    plain = any(not (task.backend and task.backend.compile) for task in cpu_tasks)
-    with ThreadPoolExecutor(1) as side:
-        try:
-            gpu_side = None
-            if len(cpu_tasks) < len(tasks):
-                import cupy
+class Local:
+    """This machine's cores and cards. Worker processes, if any were needed, last until `close`."""
 
-                cards = cupy.cuda.runtime.getDeviceCount()
-                gpu_side = side.submit(_in_threads, plan, plan.jobs(numbers, cards, gpu=True), cards, finish, stop)
-            jobs = plan.jobs(numbers, workers, gpu=False)
-            if (plain and workers > 1) or any(task.own_code for task in cpu_tasks):
-                _in_processes(plan, jobs, workers, finish)
-            else:
-                _in_threads(plan, jobs, workers, finish, stop)
-            if gpu_side:
-                gpu_side.result()
-        finally:
-            stop.set()
+    def __init__(self, workers: int | None) -> None:
+        self.workers, self._has_processes = workers or joblib.cpu_count(), False
+
+    def run(self, backlog: Backlog, finish: Finish) -> None:
+        """Call `finish` with each job's outcomes as it ends, perhaps from another thread."""
+        stop = threading.Event()
+        with warnings.catch_warnings(), ThreadPoolExecutor(1) as side:
+            warnings.filterwarnings("ignore", module="joblib")  # Its remarks on cancelled tasks, after Ctrl-C.
+            try:
+                if backlog.timing:
+                    for gpu in (False, True):
+                        _in_threads(backlog, backlog.jobs(1, gpu), 1, finish, stop)
+                else:
+                    on_cards = side.submit(self._on_cards, backlog, finish, stop)
+                    self._on_cores(backlog, finish, stop)
+                    on_cards.result()
+            finally:
+                stop.set()
+
+    def _on_cards(self, backlog: Backlog, finish: Finish, stop: threading.Event) -> None:
+        if any(task.on_gpu for task in backlog.tasks):
+            import cupy
+
+            cards = cupy.cuda.runtime.getDeviceCount()
+            _in_threads(backlog, backlog.jobs(cards, gpu=True), cards, finish, stop)
+
+    def _on_cores(self, backlog: Backlog, finish: Finish, stop: threading.Event) -> None:
+        tasks, jobs = [task for task in backlog.tasks if not task.on_gpu], backlog.jobs(self.workers, gpu=False)
+        holds_gil = not all(task.compiled for task in tasks)
+        if (holds_gil and self.workers > 1) or any(task.isolated for task in tasks):
+            self._has_processes = True
+            _in_processes(backlog, jobs, self.workers, finish)
+        else:
+            _in_threads(backlog, jobs, self.workers, finish, stop)
+
+    def close(self) -> None:
+        if self._has_processes:
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)

@@ -1,182 +1,155 @@
-"""From configurations to what the engine needs: data, tasks, store keys, and stacks of runs."""
+"""Resolving a spec: its data, its functions, what it shares with its stack-mates, and its key in the store."""
 
 from __future__ import annotations
 
 import hashlib
-import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
-from typing import Any
 
-from zerodl import Architecture, Backend, Recipe, Run, data
+from zerodl.backends import Backend
 from zerodl.backends.fusion import optimize
-from zerodl.checks import memory
+from zerodl.backends.layout import divide_up
 from zerodl.checks.errors import InputError
-from zerodl.lab.config.grid import Config, Grid, identity, impossible, layers
-from zerodl.lab.config.pieces import Pieces
-from zerodl.lab.execution import provenance
-from zerodl.lab.execution.job import Job, Splits, Task
-from zerodl.training.recipe import record
+from zerodl.data.rows import BLOCKS
+from zerodl.lab.execution import functions, provenance
+from zerodl.lab.execution.datasets import Cut, Datasets, Prepared
+from zerodl.lab.execution.digest import Digests
+from zerodl.lab.execution.job import Task
+from zerodl.networks.architecture import Architecture
+from zerodl.specs.config import Config, Spec
+from zerodl.specs.metrics import VAL_LOSS, Split
+from zerodl.training.epochs import Budget
+from zerodl.training.recipe import Recipe, record
 from zerodl.training.sampling import epoch_steps
-from zerodl.training.stack import GROUPS
+from zerodl.training.stack import Run
 
-READ_KEYS = ("data", "test_data", "label", "ignore", "group", "time", "categorical", "encoding")
-DATA_KEYS = (*READ_KEYS, "validation", "train_rows", "test_share")
-SHORT_JOB = 1e9  # Multiply-adds. Shorter runs are bundled, to share the cost of setting up a job.
-MOST_BUNDLED = 256
+MOST_POOLED_FLOATS = 1 << 19  # Runs on different folds share a stack while a fold is no larger than this.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Planned:
-    """One configuration. `key` covers all that decides its numbers but the seed; `run` lacks only the seed."""
+    """A spec, resolved but for its seed. `key` is a hash of all of it that decides a run's numbers."""
 
-    dataset: data.Dataset
+    data: Prepared
     task: Task
     run: Run
     key: str
     skipped: str | None
 
+    @property
+    def epoch_steps(self) -> int:
+        return epoch_steps(self.data.facts.rows(Split.TRAIN), self.task.recipe.batch_size)
 
-def _weights(task: Task) -> int:
-    return sum(a * b for a, b in pairwise(task.recipe.architecture.sizes))
-
-
-def _floats(task: Task) -> int:
-    """About what one run takes: weights, gradients, optimizer state and copies, then activations."""
-    return 6 * _weights(task) + 4 * max(task.recipe.batch_size, 32) * sum(task.recipe.architecture.sizes)
-
-
-def _cost(task: Task, splits: Splits) -> float:
-    """About one run's multiply-adds. Plain NumPy pays much more for each step."""
-    epochs = task.steps / epoch_steps(len(splits[0]), task.recipe.batch_size)
-    evaluated = max(epochs, 1) * sum(len(rows) for rows in splits[not task.eval_train :] if rows)
-    overhead = 1e4 if task.backend and task.backend.compile else 1e6
-    return (3 * task.steps * task.recipe.batch_size + evaluated) * _weights(task) + task.steps * overhead
+    @property
+    def epochs(self) -> int:
+        return divide_up(self.task.budget.steps, self.epoch_steps)
 
 
-class Plan:
-    """Run number n is configuration n // len(seeds) with seed `seeds[n % len(seeds)]`."""
+@dataclass(frozen=True, eq=False)
+class _Learner:
+    """What a configuration comes to for rows of some width, whichever rows they are."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid, self.pieces = grid, Pieces(grid.request)
-        self._read = cache(lambda *keys: data.read(**dict(zip(READ_KEYS, keys, strict=True))))
-        self._prepare = cache(
-            lambda *keys: data.prepare(self._read(*keys[:8]), 0.1 if keys[8] is None else keys[8], *keys[9:])
-        )
-        self._unusable = cache(self._check_backend)
-        self._check_task = cache(self._check)
-        for config in grid.configs:  # A missing GPU should not wait for the data to load.
-            self._unusable(self._backend(config))
-        self.configs = [self._plan(config) for config in grid.configs]
-        self._read.cache_clear()
-        self.splits: dict[str, Splits] = {
-            planned.task.data: (planned.dataset.train, planned.dataset.validation, planned.dataset.test)
-            for planned in self.configs
-        }
-        epochs = sum(
-            -(-p.task.steps // epoch_steps(len(p.dataset.train), p.task.recipe.batch_size)) for p in self.configs
-        )
-        memory.require(
-            epochs * len(grid.seeds) * (4 * GROUPS + 30), f"the metrics of {epochs * len(grid.seeds):,} epochs"
-        )
-        if all(planned.skipped for planned in self.configs):
-            raise InputError(self.configs[0].skipped)
+    recipe: Recipe
+    backend: Backend | None
+    run: Run
+    isolated: bool
+    digest: str
+    skipped: str | None
 
-    @staticmethod
-    def _backend(config: Config) -> Backend | None:
-        return (
-            None
-            if config["engine"] == "textbook"
-            else Backend(config["device"], config["compile"], bool(config["tf32"]))
-        )
 
-    def _check_backend(self, backend: Backend | None) -> str | None:
-        if backend and backend.device == "gpu" and not self.grid.options["cluster"]:
+def _backend(config: Config) -> Backend | None:
+    if config.device is None:
+        return None
+    return Backend(config.device, bool(config.compile), bool(config.tf32))
+
+
+def _budget(config: Config, data: Prepared, batch_size: int) -> Budget:
+    steps = config.steps or (config.epochs or 0) * epoch_steps(data.facts.rows(Split.TRAIN), batch_size)
+    validated = data.facts.rows(Split.VALIDATION) > 0
+    keep_best = validated and (config.keep == "best" or (config.keep == "auto" and not data.built_in))
+    watch = config.watch if keep_best or config.patience else VAL_LOSS  # Where it decides nothing, it splits no key.
+    return Budget(steps, config.patience, keep_best, watch, config.eval_train)
+
+
+def _check_formulas(recipe: Recipe) -> None:
+    try:
+        optimize(record(recipe, BLOCKS).recording.train)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"your activation or optimizer raised {type(error).__name__}: {error}") from None
+
+
+class Planner:
+    """`local_gpu` says whether GPU runs need a card in this machine, and `skip_missing` what to do without one."""
+
+    def __init__(self, local_gpu: bool, skip_missing: bool) -> None:
+        self.datasets, self.digests = Datasets(), Digests()
+        self._local_gpu, self._skip_missing = local_gpu, skip_missing
+        self._learners: dict[tuple[Config, int, int], _Learner] = {}
+        self._recipes: dict[Recipe, Recipe] = {}
+        self._planned: dict[tuple[Config, Cut, bool], Planned] = {}
+        self._initializer, self._activation = cache(functions.initializer), cache(functions.activation)
+        self._missing, self._checked = cache(self._missing_device), cache(self._check)
+
+    def _missing_device(self, backend: Backend | None) -> str | None:
+        if backend and backend.device == "gpu" and self._local_gpu:
             try:
                 backend.engine()
             except InputError as error:
-                if not self.grid.options["skip_missing"]:
+                if not self._skip_missing:
                     raise
                 return str(error)
         return None
 
-    def _check(self, task: Task) -> None:
-        sizes = task.recipe.architecture.sizes
-        memory.require(_floats(task), f"hidden={list(sizes[1:-1][:8])} with batches of {task.recipe.batch_size:,}")
-        if task.own_code and task.backend and task.backend.compile:
-            try:
-                optimize(record(task.recipe, GROUPS).recording.train)
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(f"your activation or optimizer raised {type(error).__name__}: {error}") from None
+    def require_device(self, config: Config) -> None:
+        self._missing(_backend(config))
 
-    def _plan(self, config: Config) -> Planned:
-        dataset = self._prepare(*(config[key] for key in DATA_KEYS))
-        sizes = (dataset.train.x.shape[1], *layers(config), len(dataset.classes))
-        activation, (rule, settings) = self.pieces.activation(config), self.pieces.rule(config)
+    @staticmethod
+    def _check(recipe: Recipe, compiled: bool) -> None:
+        recipe.require_memory()
+        if recipe.has_own_code and compiled:
+            _check_formulas(recipe)
+
+    def _learner(self, config: Config, features: int, classes: int) -> _Learner:
         architecture = Architecture(
-            sizes, activation, config["bias"], bool(config["batch_norm"]), config["dropout"] or 0.0
+            (features, *config.widths, classes),
+            self._activation(config.activation),
+            config.bias,
+            bool(config.batch_norm),
+            config.dropout or 0.0,
+            functions.loss(config.loss),
         )
-        recipe = Recipe(architecture, rule, config["batch_size"] or 1, config["sampling"], bool(config["weight_decay"]))
-        steps = config["steps"] or config["epochs"] * epoch_steps(len(dataset.train), recipe.batch_size)
-        own_code, backend = self.pieces.own_code(config), self._backend(config)
-        task = Task(recipe, backend, dataset.fingerprint, steps, config["eval_train"], bool(own_code))
-        if not (skipped := impossible(config) or self._unusable(backend)):
-            self._check_task(task)
-        facts: list[Any] = [{key: value for key, value in identity(config).items() if key not in DATA_KEYS}, own_code]
-        facts += [
-            dataset.fingerprint,
-            provenance.engine_fingerprint(),
-            provenance.version("cupy") if task.on_gpu else None,
-        ]
-        key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
-        return Planned(dataset, task, Run(0, self.pieces.init(config), settings, config["weight_decay"]), key, skipped)
+        rule, settings = functions.rule(config)
+        recipe = Recipe(architecture, rule, config.batch_size or 1, config.sampling, config.weight_decay > 0)
+        run, backend = Run(0, self._initializer(config.init), settings, config.weight_decay), _backend(config)
+        skipped = config.obstacle or self._missing(backend)
+        recipe = self._recipes.setdefault(recipe, recipe)  # One object for equal ones, which is then hashed once.
+        if not skipped:
+            self._checked(recipe, bool(config.compile))
+        # Code that a file names may bring its process down. A function handed in has already run in the caller's.
+        isolated = any(piece.is_own and isinstance(piece.target, str) for piece in config.pieces.values())
+        versions = provenance.engine_fingerprint(), config.device == "gpu" and provenance.version("cupy")
+        code = self.digests.of(recipe), self.digests.of(run.init)
+        digest = repr((code, sorted(run.settings.items()), run.weight_decay, backend, versions))
+        return _Learner(recipe, backend, run, isolated, digest, skipped)
 
-    def identify(self, number: int) -> tuple[Planned, int]:
-        """A run's configuration and seed."""
-        at, place = divmod(number, len(self.grid.seeds))
-        return self.configs[at], self.grid.seeds[place]
+    def _plan(self, config: Config, data: Prepared, tested: bool) -> Planned:
+        shape = config, data.features, data.classes
+        if shape not in self._learners:
+            self._learners[shape] = self._learner(*shape)
+        learner, facts = self._learners[shape], data.facts
+        budget, rows = _budget(config, data, learner.recipe.batch_size), facts.rows(Split.TRAIN)
+        pooled = facts.folds > 1 and rows * data.features <= MOST_POOLED_FLOATS
+        shared = f"{facts.identity} {rows}" if pooled else f"{facts.data_hash} {facts.held_out}"
+        task = Task(learner.recipe, learner.backend, budget, shared, learner.isolated, tested)
+        resolved = f"{learner.digest} {budget} {tested} {facts.data_hash} {facts.held_out}"
+        key = hashlib.sha256(resolved.encode()).hexdigest()
+        return Planned(data, task, learner.run, key[:32], learner.skipped)
 
-    def numbers(self, at: int) -> dict[int, int]:
-        """A configuration's run numbers, by seed."""
-        return {seed: at * len(self.grid.seeds) + place for place, seed in enumerate(self.grid.seeds)}
-
-    def _stack_size(self, task: Task) -> int:
-        if self.grid.options["timing"] or task.backend is None:
-            return 1
-        if (
-            task.on_gpu and self.grid.options["cluster"]
-        ):  # The card is out of sight; a stack too large gets halved there.
-            return max(1, min(2048, (1 << 30) // _floats(task)))
-        engine = task.backend.engine()
-        size = engine.stack_size(record(task.recipe, engine.evaluation_batch(task.recipe.architecture.sizes)).recording)
-        bundle = min(
-            SHORT_JOB // (size * _cost(task, self.splits[task.data])),
-            MOST_BUNDLED // size,
-            (1 << 24) // (size * _floats(task)),
-        )
-        return min(size * max(1, int(bundle)), max(1, memory.total_bytes() // (16 * _floats(task))))
-
-    def jobs(self, numbers: Iterable[int], workers: int, gpu: bool) -> Iterator[Job]:
-        """Stacks for the CPU or the GPU, longest first, so that all workers finish at about the same time."""
-        by_task: dict[Task, list[int]] = {}
-        for number in numbers:
-            if (task := self.identify(number)[0].task).on_gpu == gpu:
-                by_task.setdefault(task, []).append(number)
-        stacks: list[tuple[float, Task, list[int]]] = []
-        for task, members in by_task.items():
-            size, count = self._stack_size(task), len(members)
-            parts = max(-(-count // size), min(count, -(-workers // len(by_task))))
-            cuts = range(0, count, size) if count > 4 * size * workers else [count * at // parts for at in range(parts)]
-            cost = _cost(task, self.splits[task.data])
-            stacks += [(cost * (end - first), task, members[first:end]) for first, end in pairwise([*cuts, count])]
-        if self.grid.options["timing"]:  # Seed by seed, so that a slow spell hits all configurations alike.
-            stacks.sort(key=lambda stack: self.identify(stack[2][0])[1])
-        else:
-            stacks.sort(key=lambda stack: -stack[0])
-        for _, task, members in stacks:
-            runs = tuple(replace(planned.run, seed=seed) for planned, seed in map(self.identify, members))
-            yield Job(task, tuple(members), runs, self.grid.options["timing"])
+    def resolve(self, spec: Spec) -> Planned:
+        data = self.datasets.of(spec)
+        known = spec.config, data.cut, spec.searching
+        if known not in self._planned:
+            self._planned[known] = self._plan(spec.config, data, tested=not spec.searching)
+        return self._planned[known]

@@ -13,13 +13,12 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import joblib
 
 import zerodl
 from zerodl.checks import memory
-from zerodl.training import textbook
+from zerodl.lab.results.records import Provenance
 
 
 @cache
@@ -33,8 +32,10 @@ def version(package: str) -> str | None:
 @cache
 def engine_fingerprint() -> str:
     """A hash of the source that computes a run's numbers, and of the versions of the libraries under it."""
+    execution = Path(__file__).parent
     files = sorted(path for path in Path(zerodl.__file__).parent.rglob("*") if path.suffix in (".py", ".cuh"))
-    source = b"".join(path.read_bytes() for path in [*files, Path(textbook.__file__)]).replace(b"\r\n", b"\n")
+    computing = [path for path in files if path.parent == execution or execution.parent not in path.parents]
+    source = b"".join(path.read_bytes() for path in computing).replace(b"\r\n", b"\n")
     return (
         f"zerodl {zerodl.__version__} ({hashlib.sha256(source).hexdigest()[:16]}), "
         f"numpy {version('numpy')}, numba {version('numba')}"
@@ -59,12 +60,14 @@ def _hardware(used_gpu: bool) -> str:
     return ", ".join(parts)
 
 
-def describe(used_gpu: bool) -> dict[str, Any]:
-    packages = ["numpy", "numba", "hydra-core", "joblib", "pandas", "scipy"] + ["cupy"] * used_gpu
-    return {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "engine": engine_fingerprint(),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
-        "git_commit": _git_commit(),
-        "hardware": _hardware(used_gpu),
-    }
+def describe(used_gpu: bool) -> Provenance:
+    packages = ["numpy", "numba", "hydra-core", "joblib", "pandas", "scipy"]
+    if used_gpu:
+        packages.append("cupy")
+    return Provenance(
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        engine=engine_fingerprint(),
+        versions={"python": platform.python_version()} | {name: version(name) for name in packages},
+        git_commit=_git_commit(),
+        hardware=_hardware(used_gpu),
+    )

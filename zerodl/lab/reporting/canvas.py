@@ -19,8 +19,9 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from zerodl.lab.config.schema import show
-from zerodl.lab.results import Results
+from zerodl.backends.layout import divide_up
+from zerodl.checks.values import is_number, show
+from zerodl.lab.results.records import Results
 
 WIDTH, DPI = 6.4, 130
 # Okabe and Ito's colours, which colour-blind readers tell apart, with the palest last.
@@ -45,7 +46,7 @@ def theme(text: str = "") -> Iterator[None]:
             "grid.color": "#e4e4e4",
             "axes.formatter.useoffset": False,
         }
-        sns.set_theme("paper", "whitegrid", font_scale=1.1, rc=settings)
+        sns.set_theme("paper", "whitegrid", font_scale=1.1, color_codes=False, rc=settings)
         yield
 
 
@@ -55,14 +56,17 @@ class Drawing:
     caption: str
     figure: Figure
 
+    def png(self) -> bytes:
+        self.figure.savefig(image := io.BytesIO(), format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+        return image.getvalue()
+
     def save(self, folder: Path, formats: Sequence[str]) -> bytes:
         """Write the figure in each format, and return it as PNG."""
         folder.mkdir(exist_ok=True)
-        self.figure.savefig(png := io.BytesIO(), format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
-        (folder / f"{self.name}.png").write_bytes(png.getvalue())
+        (folder / f"{self.name}.png").write_bytes(png := self.png())
         for suffix in set(formats) - {"png"}:
             self.figure.savefig(folder / f"{self.name}.{suffix}")
-        return png.getvalue()
+        return png
 
 
 class Colours:
@@ -78,7 +82,7 @@ class Colours:
         self._by_value = dict(zip(values, shades, strict=False))
 
     def levels(self, key: str) -> list[Any]:
-        values = list(dict.fromkeys(self.results.value(at, key) for at in range(len(self.results.configs))))
+        values = list(dict.fromkeys(self.results.value(at, key) for at in self.results.judged))
         return sorted(values) if all(map(is_number, values)) else values
 
     def __call__(self, at: int) -> Any:
@@ -86,7 +90,7 @@ class Colours:
 
     def legend(self, figure: Figure, extra: Sequence[Line2D] = ()) -> None:
         """`extra` are further entries, each with its label."""
-        shown = list(self._by_value.items())[:: -(-len(self._by_value) // MOST_IN_LEGEND)] if self.key else []
+        shown = list(self._by_value.items())[:: divide_up(len(self._by_value), MOST_IN_LEGEND)] if self.key else []
         names = ["none" if value is None else show(value) for value, _ in shown]
         lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in shown]
         legend(figure, [*lines, *extra], names + [str(line.get_label()) for line in extra], self.key)
@@ -98,10 +102,6 @@ def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str], title: 
         columns = max(1, min(len(names), 6, 84 // (max(map(len, names)) + 7)))
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(names) / columns))
         figure.legend(handles, names, title=title, loc="outside lower center", ncols=columns, frameon=False)
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def shorten(text: str, most: int) -> str:

@@ -6,20 +6,21 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from zerodl.backends.layout import divide_up
 from zerodl.lab.reporting.canvas import WIDTH, Colours, Drawing, log_scale, name_axes, panels
-from zerodl.lab.reporting.summary import findings
-from zerodl.lab.results import Results
+from zerodl.lab.reporting.notes import diagnosed
+from zerodl.lab.results.records import Results
 
 MEASURES = {"activations": "std of activations", "gradients": "std of gradients", "stuck": "dead or saturated"}
 MOST_PANELS = 12
 
 
 def spreads(results: Results, colours: Colours) -> Drawing | None:
-    if not (found := findings(results)):
+    if not (found := diagnosed(results)):
         return None
     figure = Figure((WIDTH, 2.7), layout="constrained")
     for axes, (measure, title) in zip(figure.subplots(1, 3), MEASURES.items(), strict=True):
-        lines = [np.array(results.about[at]["layers"][measure]).clip(max=1e100) for at, _, _ in found]
+        lines = [np.array(getattr(own.layers, measure)).clip(max=1e100) for own in found]
         for (at, _, _), line in zip(found, lines, strict=True):
             shown = line if measure == "stuck" else np.where(line > 0, line, np.nan)
             axes.plot(
@@ -42,13 +43,13 @@ def spreads(results: Results, colours: Colours) -> Drawing | None:
 
 def distributions(results: Results, colours: Colours) -> Drawing | None:
     """Only for deep networks, where the shape of the activations has room to change."""
-    found = [(at, name) for at, name, _ in findings(results) if len(results.about[at]["layers"]["stuck"]) > 2]
+    found = [own for own in diagnosed(results) if len(own.layers.stuck) > 2]
     if not found:
         return None
-    found = found[:: -(-len(found) // MOST_PANELS)]
-    figure, grid = panels([name for _, name in found], height=2.5)
-    for axes, (at, _) in zip(grid, found, strict=True):
-        lowest, low, middle, high, highest = np.array(results.about[at]["layers"]["percentiles"]).clip(-1e100, 1e100).T
+    found = found[:: divide_up(len(found), MOST_PANELS)]
+    figure, grid = panels([own.name for own in found], height=2.5)
+    for axes, (at, _, measured) in zip(grid, found, strict=True):
+        lowest, low, middle, high, highest = np.array(measured.percentiles).clip(-1e100, 1e100).T
         layers = np.arange(1, len(middle) + 1)
         axes.vlines(layers, lowest, highest, color=colours(at), linewidth=1)
         axes.bar(layers, high - low, 0.6, low, color=colours(at), linewidth=0)

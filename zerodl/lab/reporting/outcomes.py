@@ -9,26 +9,37 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from zerodl.backends.layout import divide_up
+from zerodl.lab.answers.answer import Answer
+from zerodl.lab.answers.scores import flipped
+from zerodl.lab.reporting import words
 from zerodl.lab.reporting.canvas import WIDTH, Colours, Drawing, log_scale, wrap
-from zerodl.lab.reporting.ranking import Ranking, in_words, scores
-from zerodl.lab.results import Results
+from zerodl.lab.results.records import Results
+from zerodl.specs.metrics import Measure
 
 MOST_ROWS = 24
 SPEED_KEYS = ("hidden", "depth", "mode", "batch_size", "engine", "device", "compile", "tf32")
 
 
 def _dot_rows(
-    names: Sequence[str], values: Sequence[np.ndarray], shades: Sequence[Any], title: str, log: bool
+    names: Sequence[str],
+    values: Sequence[np.ndarray],
+    ticks: Sequence[float],
+    shades: Sequence[Any],
+    title: str,
+    log: bool,
 ) -> Figure:
-    """A row of dots for each name, with a tick at its median. Infinite values are counted in the name."""
+    """A row of dots for each name, with a tick. Infinite values are counted in the name."""
     diverged = [int(np.isinf(own).sum()) for own in values]
-    names = [wrap(name + f" ({count} diverged)" * bool(count), 40) for name, count in zip(names, diverged, strict=True)]
+    names = [
+        wrap(f"{name} ({count} diverged)" if count else name, 40) for name, count in zip(names, diverged, strict=True)
+    ]
     figure = Figure(
         (WIDTH, 0.9 + max(len(names), 2.5) * (0.36 if "\n" in "".join(names) or len(names) < 8 else 0.24)),
         layout="constrained",
     )
     axes, rng = figure.subplots(), np.random.default_rng(0)
-    for row, (own, shade) in enumerate(zip(values, shades, strict=True)):
+    for row, (own, middle, shade) in enumerate(zip(values, ticks, shades, strict=True)):
         dots = own[np.isfinite(own)]
         axes.plot(
             dots,
@@ -40,7 +51,7 @@ def _dot_rows(
             markeredgewidth=0,
             rasterized=len(dots) > 2000,
         )
-        if np.isfinite(middle := np.median(own)):
+        if np.isfinite(middle):
             axes.plot([middle, middle], [row - 0.36, row + 0.36], color="black", linewidth=1.4)
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=title)
@@ -50,47 +61,47 @@ def _dot_rows(
     return figure
 
 
-def final_scores(results: Results, ranking: Ranking, colours: Colours) -> Drawing | None:
-    shown, values = (
-        [entry.config for entry in ranking.entries[:MOST_ROWS]],
-        scores(results, ranking.metric, ranking.epoch)[0],
-    )
+def final_scores(answer: Answer, colours: Colours) -> Drawing | None:
+    results, metric, shown = answer.results, answer.metric, answer.ranked[:MOST_ROWS]
     if not shown:
         return None
-    own = [values[results.members[at]][~np.isnan(values[results.members[at]])] for at in shown]
-    title = in_words(ranking.metric) + (" (s)" if ranking.metric == "train_seconds" else f" {ranking.when}")
-    figure = _dot_rows(
-        list(map(results.label, shown)), own, list(map(colours, shown)), title, "accuracy" not in ranking.metric
-    )
+    names, shades = [results.label(own.config) for own in shown], [colours(own.config) for own in shown]
+    values = [flipped(metric, own.scored.costs) for own in shown if own.scored]
+    title = f"{metric.words} (s)" if metric.measure is Measure.TIME else f"{metric.words} {words.when(answer)}"
+    figure = _dot_rows(names, values, [own.score for own in shown], shades, title, log=metric.lower_is_better)
     figure.axes[0].set_ylabel(results.axes[0] if len(results.axes) == 1 else "configuration")
-    cut = f" These are the best {len(shown)} of {len(ranking.entries):,}." * (len(shown) < len(ranking.entries))
-    return Drawing("final", f"Each dot is one seed, and the tick is the median; the best is on top.{cut}", figure)
+    caption = "Each dot is one seed, and the tick is the mean; the leader is on top."
+    if any(own.scored and own.scored.folded for own in shown):
+        caption += " Much of the spread is the folds' difficulty, which the comparisons take out by matching them."
+    if len(shown) < len(answer.ranked):
+        caption += f" These are the first {len(shown)} of {len(answer.ranked):,}."
+    return Drawing("final", caption, figure)
 
 
 def step_times(results: Results, colours: Colours) -> Drawing | None:
-    keys, timed = [key for key in results.axes if key in SPEED_KEYS], results.epochs > 0
-    fresh = timed & ~results.reused
-    if not keys or not timed.any():
+    timed = [run for run in results.runs if run.history and not run.searching]
+    fresh = [run for run in timed if not run.reused]
+    if not timed or not any(key in SPEED_KEYS for key in results.axes):
         return None
-    keys = [key for key in results.axes if key in (*keys, "optimizer", "data", "sweep")]
-    rows: dict[str, list[int]] = {}
-    for at, runs in enumerate(results.members):
-        rows.setdefault(results.label(at, keys), []).extend(runs[(fresh if fresh.any() else timed)[runs]])
-    micros = 1e6 * results.seconds / np.maximum(results.steps, 1)
-    names = sorted((name for name in rows if rows[name]), key=lambda name: np.median(micros[rows[name]]))
-    names = names[:: -(-len(names) // MOST_ROWS)]
-    shades = [colours(results.config[rows[name][0]]) if colours.key in keys else "#555555" for name in names]
-    title = "microseconds per step" + ("" if results.facts["timing"] else " (throughput)")
-    figure = _dot_rows(names, [micros[rows[name]] for name in names], shades, title, log=True)
+    keys = [key for key in results.axes if key in (*SPEED_KEYS, "optimizer", "data", "sweep")]
+    labels = {at: results.label(at, keys) for at in results.judged}
+    micros: dict[str, list[float]] = {}
+    for run in fresh or timed:
+        assert run.history
+        micros.setdefault(labels[run.config], []).append(1e6 * run.history.seconds / run.history.steps)
+    medians = {name: float(np.median(own)) for name, own in micros.items()}
+    names = sorted(medians, key=medians.__getitem__)[:: divide_up(len(medians), MOST_ROWS)]
+    by_name = {name: colours(at) if colours.key in keys else "#555555" for at, name in labels.items()}
+    title = "microseconds per step" + ("" if results.facts.timing else " (throughput)")
+    dots, ticks = [np.array(micros[name]) for name in names], [medians[name] for name in names]
+    figure = _dot_rows(names, dots, ticks, [by_name[name] for name in names], title, log=True)
     figure.axes[0].set_ylabel("configuration")
     caption = "Time per training step, each run timed alone after a warm-up."
-    if not results.facts["timing"]:
+    if not results.facts.timing:
         caption = (
             "Throughput: runs shared stacks and cores, so these times depend on seeds and workers. "
             "Use timing=true to compare speeds."
         )
-        if results.reused.any():
-            caption += (
-                " Reused runs are left out." if fresh.any() else " All these times are those stored by earlier sweeps."
-            )
+        if len(fresh) < len(timed):
+            caption += " Reused runs are left out." if fresh else " All these times are those stored by earlier sweeps."
     return Drawing("time_per_step", caption, figure)

@@ -5,86 +5,103 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from zerodl.lab.reporting import curves, layers, outcomes, summary, surfaces
+from zerodl.lab.answers.answer import Answer
+from zerodl.lab.reporting import curves, layers, notes, outcomes, standings, surfaces, tuning, words
 from zerodl.lab.reporting.canvas import Colours, Drawing, theme
-from zerodl.lab.reporting.ranking import Ranking, in_words
-from zerodl.lab.results import Results
+from zerodl.lab.results.records import Results
+from zerodl.specs.metrics import BY_EPOCH, TRAIN_ACCURACY, TRAIN_LOSS, Metric
 
-MOST_ROWS, MOST_VERDICTS, MOST_SETTINGS, MOST_BY_EPOCH = 1000, 5, 20, 12
+MOST_ROWS, MOST_CONTESTS, MOST_DETAILS, MOST_BY_EPOCH = 1000, 50, 5, 12
+EPOCH_COLUMNS = 10
 
 
-def render(template: str, path: Path, **values: Any) -> None:
+def rendered(template: str, **values: Any) -> str:
     loader = PackageLoader("zerodl.lab.reporting")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    path.write_text(environment.get_template(template).render(values), "utf-8")
+    return environment.get_template(template).render(values)
 
 
-def embed(drawings: Iterable[Drawing | None], folder: Path, formats: Sequence[str] = ()) -> list[dict[str, str]]:
-    """Save each drawing under `figures/`, and return what the page needs to show it."""
-    return [
-        {"caption": drawing.caption, "png": base64.b64encode(drawing.save(folder / "figures", formats)).decode()}
-        for drawing in drawings
-        if drawing
-    ]
+def embed(drawings: Iterable[Drawing | None], folder: Path | None, formats: Sequence[str] = ()) -> list[dict[str, str]]:
+    """What a page needs to show each drawing. Given a folder, each is also saved under its `figures/`."""
+    shown = []
+    for drawing in filter(None, drawings):
+        png = drawing.save(folder / "figures", formats) if folder else drawing.png()
+        shown.append({"caption": drawing.caption, "png": base64.b64encode(png).decode()})
+    return shown
 
 
-def _by_epoch(results: Results, metric: str) -> tuple[list[str], list[list[str]]]:
-    """Medians at up to ten epochs."""
-    count = int(results.epochs.max())
-    epochs = sorted({1, *(round(count * tenth / 10) or 1 for tenth in range(1, 11))})
-    bands = {at: curves.band(results, at, metric) for at in range(len(results.configs))}
-    rows = [
-        [results.label(at), *(summary.number(band[1, epoch - 1]) if epoch <= band.shape[1] else "" for epoch in epochs)]
-        for at, band in bands.items()
-        if band is not None
-    ]
-    return ["epoch", *map(str, epochs)], rows
+def themed(results: Results) -> AbstractContextManager[None]:
+    return theme(json.dumps([results.configs, results.facts.name], ensure_ascii=False, default=str))
 
 
-def write(results: Results, ranking: Ranking, folder: Path, formats: Sequence[str] = ()) -> None:
+def drawings(answer: Answer) -> dict[str, list[Drawing]]:
+    """Every figure, by the section that shows it. Call it under `themed`."""
+    results = answer.results
     colours = Colours(results)
-    with theme(json.dumps([results.configs, results.facts["name"]], ensure_ascii=False)):
-        final = [draw(results, ranking, colours) for draw in (outcomes.final_scores, surfaces.trend, surfaces.heat_map)]
-        figures = {
-            "final": embed(final, folder, formats),
-            "curves": embed(curves.learning_curves(results, ranking, colours), folder, formats),
-            "speed": embed([outcomes.step_times(results, colours)], folder, formats),
-            "layers": embed(
-                [layers.spreads(results, colours), layers.distributions(results, colours)], folder, formats
-            ),
-        }
-    header, rows = summary.ranking_table(results, ranking, MOST_ROWS)
-    shares = [
-        entry.verdict.share if entry.verdict and entry.verdict.seeds else "" for entry in ranking.entries[:MOST_ROWS]
+    sections = {
+        "final": [draw(answer, colours) for draw in (outcomes.final_scores, surfaces.trend, surfaces.heat_map)],
+        "tuning": list(tuning.responses(answer, colours)),
+        "curves": list(curves.learning_curves(answer, colours)),
+        "speed": [outcomes.step_times(results, colours)],
+        "layers": [layers.spreads(results, colours), layers.distributions(results, colours)],
+    }
+    return {section: list(filter(None, own)) for section, own in sections.items()}
+
+
+def _by_epoch(results: Results, metric: Metric) -> standings.Table:
+    """Medians at up to ten epochs."""
+    medians = {at: band[1] for at in results.judged if (band := curves.band(results, at, metric)) is not None}
+    count = max(map(len, medians.values()), default=1)
+    epochs = sorted({1, *(round(count * part / EPOCH_COLUMNS) or 1 for part in range(1, EPOCH_COLUMNS + 1))})
+    rows = [
+        [results.label(at), *(words.number(median[epoch - 1]) if epoch <= len(median) else "" for epoch in epochs)]
+        for at, median in medians.items()
     ]
-    rows = [[*row[:-1], share, row[-1]] for row, share in zip(rows, shares + [""] * len(rows), strict=False)]
-    metrics = (
-        dict.fromkeys([ranking.metric, "train_loss", "train_accuracy"]).keys() - {"train_seconds"}
-        if len(results.configs) <= MOST_BY_EPOCH
-        else ()
-    )
-    render(
+    return standings.Table(["epoch", *map(str, epochs)], rows)
+
+
+def _answer_values(answer: Answer, most_rows: int) -> dict[str, Any]:
+    table = standings.ranking_table(answer, most_rows, with_remedies=True)
+    return {
+        "paragraphs": [words.paragraph(contest, answer, MOST_DETAILS) for contest in answer.contests[:MOST_CONTESTS]],
+        "more_contests": max(0, len(answer.contests) - MOST_CONTESTS),
+        "cautions": words.cautions(answer) + notes.problems(answer.results),
+        "measure": words.measure(answer),
+        "table": table,
+        "unlisted": standings.row_count(answer) - len(table.rows),
+    }
+
+
+def inline(answer: Answer, most_rows: int) -> str:
+    """The answer, the ranking and the main figures, as a fragment for a notebook."""
+    with themed(answer.results):
+        sections = drawings(answer)
+        figures = embed([*sections["final"], *sections["tuning"], *sections["curves"][:1]], None)
+    return rendered("inline.html", **_answer_values(answer, most_rows), figures=figures)
+
+
+def write(answer: Answer, folder: Path, formats: Sequence[str] = ()) -> None:
+    results = answer.results
+    with themed(results):
+        figures = {section: embed(own, folder, formats) for section, own in drawings(answer).items()}
+    tabled = [metric for metric in BY_EPOCH if metric in (answer.metric, TRAIN_LOSS, TRAIN_ACCURACY)]
+    text = rendered(
         "report.html",
-        folder / "report.html",
-        title=results.facts["question"] or results.facts["name"],
+        **_answer_values(answer, MOST_ROWS),
+        title=results.facts.question or results.facts.name,
         facts=results.facts,
-        ranking=ranking,
-        metric=in_words(ranking.metric),
-        answer=ranking.answer(results, MOST_VERDICTS),
-        head_to_head=ranking.head_to_head(results, colours.key, MOST_SETTINGS) if colours.key else {},
-        problems=summary.problems(results),
-        table=([*header[:-1], "seeds that the best wins", header[-1]], rows),
-        unlisted=len(results.configs) - len(rows),
-        by_epoch={in_words(metric): _by_epoch(results, metric) for metric in sorted(metrics)},
-        findings=summary.findings(results),
-        model=summary.saved_model(results),
-        data={about["summary"]: about["data_hash"] for about in results.about},
+        by_epoch={own.words: _by_epoch(results, own) for own in tabled if len(results.judged) <= MOST_BY_EPOCH},
+        diagnosed=notes.diagnosed(results),
+        model=notes.saved_model(answer),
+        data=results.data_sets,
         figures=figures,
     )
+    (folder / "report.html").write_text(text, "utf-8")

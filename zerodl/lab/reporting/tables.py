@@ -1,64 +1,113 @@
-"""Results as pandas tables, and as `runs.csv` and `curves.csv`."""
+"""Results as pandas tables, and as `ranking.csv`, `runs.csv` and `curves.csv`."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from zerodl.lab.answers.answer import Answer, Contest, Standing, default_metric
+from zerodl.lab.answers.kept import kept_epochs
 from zerodl.lab.config.grid import varying
-from zerodl.lab.results import Results
+from zerodl.lab.reporting import standings, words
+from zerodl.lab.results.records import Results
 from zerodl.lab.spreadsheet import as_text
-from zerodl.training.epochs import METRICS
+from zerodl.specs.metrics import BY_EPOCH, Split
 
 
-class Tables(NamedTuple):
-    runs: pd.DataFrame
-    curves: pd.DataFrame
+def _column(cells: Sequence[Any], safe: bool) -> Any:
+    """Whole numbers with gaps stay whole. `safe` makes users' text harmless to a spreadsheet."""
+    kinds = {type(cell) for cell in cells}
+    dtype: Any = object if len(kinds - {type(None)}) > 1 else None
+    if kinds == {int, type(None)}:
+        dtype = "Int64"
+    return pd.Series(list(map(as_text, cells)) if safe else cells, dtype=dtype).array
 
 
-def shown_keys(results: Results) -> list[str]:
-    """Every key that varies, and the rate used whenever optimizers do."""
-    keys = varying(results.configs)
-    return keys + ["lr"] * ("optimizer" in keys and "lr" not in keys)
+def _metric_names(results: Results) -> list[str]:
+    whole_set = any(config["eval_train"] for config in results.configs)
+    return [metric.name for metric in BY_EPOCH if whole_set or metric.split is not Split.FULL_TRAIN]
 
 
-def tables(results: Results, safe: bool = False) -> Tables:
-    """`safe` makes users' text harmless to a spreadsheet."""
-
-    def column(cells: list[Any], picks: np.ndarray) -> Any:
-        kinds = {type(cell) for cell in cells}
-        dtype = "Int64" if kinds == {int, type(None)} else object if len(kinds - {type(None)}) > 1 else None
-        return pd.Series(list(map(as_text, cells)) if safe else cells, dtype=dtype).array[picks]
-
-    count = len(results.configs)
-    keys = pd.DataFrame(
-        {key: column([results.value(at, key) for at in range(count)], results.config) for key in shown_keys(results)},
-        index=range(len(results.seed)),
-    )
-    keys["seed"] = results.seed
-    names = list(METRICS if any(config["eval_train"] for config in results.configs) else METRICS[:-1])
-    metrics = pd.DataFrame(results.curves[:, : len(names)], columns=names)
-
-    runs = keys.assign(status=results.status, steps=results.steps, train_seconds=results.seconds)
-    runs = runs.assign(stack_size=results.stack_size, reused=results.reused)
-    last = np.where(results.epochs > 0, results.first_epoch + results.epochs - 1, -1)
-    runs[names] = metrics.reindex(last).to_numpy()
-    runs["error"] = column(results.facts["errors"], results.error)
-
-    owner = np.repeat(np.arange(len(runs)), results.epochs)
-    epoch = np.arange(len(owner)) - results.first_epoch[owner] + 1
-    epoch_steps = np.array([about["epoch_steps"] for about in results.about])[results.config[owner]]
-    curves = (
-        keys.iloc[owner]
-        .reset_index(drop=True)
-        .assign(epoch=epoch, step=np.minimum(epoch * epoch_steps, results.steps[owner]))
-    )
-    return Tables(runs, curves.join(metrics))
+def _run_keys(results: Results, safe: bool) -> pd.DataFrame:
+    """What tells the runs apart: every key that varies, the rate whenever optimizers do, seed, fold and phase."""
+    keys, runs = varying(results.configs), results.runs
+    if "optimizer" in keys and "lr" not in keys:
+        keys.append("lr")
+    owners, every = np.array([run.config for run in runs]), range(len(results.configs))
+    columns = {key: _column([results.value(at, key) for at in every], safe)[owners] for key in keys}
+    columns["seed"] = np.array([run.seed for run in runs])
+    if any(data.folds > 1 for data in results.data):
+        columns["fold"] = _column([run.data.fold if run.data.folds > 1 else None for run in runs], safe)
+    if results.facts.tuned:
+        columns["phase"] = ["search" if run.searching else "judge" for run in runs]
+    return pd.DataFrame(columns)
 
 
-def write(results: Results, folder: Path) -> None:
-    for name, table in tables(results, safe=True)._asdict().items():
-        table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
+def _kept_epochs(results: Results) -> list[int]:
+    metric, epochs = default_metric(results), dict[int, int]()
+    for at, runs in [*results.judged.items(), *results.searched.items()]:
+        kept = kept_epochs(runs, metric, results.configs[at].get("keep"))
+        epochs |= {id(run): own.epoch for run, own in zip(runs, kept, strict=True)}
+    return [epochs[id(run)] for run in results.runs]
+
+
+def runs(results: Results, safe: bool = False) -> pd.DataFrame:
+    histories, epochs = [run.history for run in results.runs], _kept_epochs(results)
+    columns = {
+        "status": [str(run.status) for run in results.runs],
+        "steps": [history.steps if history else 0 for history in histories],
+        "train_seconds": [history.seconds if history else np.nan for history in histories],
+        "stack_size": [run.stack_size for run in results.runs],
+        "reused": [run.reused for run in results.runs],
+        "kept_epoch": _column([epoch or None for epoch in epochs], safe),
+    }
+    for name in _metric_names(results):
+        columns[name] = [own[name][epoch - 1] if own else np.nan for own, epoch in zip(histories, epochs, strict=True)]
+    return _run_keys(results, safe).assign(**columns, error=_column([run.error for run in results.runs], safe))
+
+
+def curves(results: Results, safe: bool = False) -> pd.DataFrame:
+    histories = [run.history for run in results.runs]
+    lengths = np.array([history.epochs if history else 0 for history in histories])
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    epochs = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners] + 1
+    epoch_steps = np.array([run.epoch_steps for run in results.runs])[owners]
+    all_steps = np.array([history.steps if history else 0 for history in histories])[owners]
+    columns = {"epoch": epochs, "step": np.minimum(epochs * epoch_steps, all_steps)}
+    for name in _metric_names(results):
+        columns[name] = np.concatenate([np.zeros(0), *(history[name] for history in histories if history)])
+    return _run_keys(results, safe).iloc[owners].reset_index(drop=True).assign(**columns)
+
+
+def _ranking_row(contest: Contest, standing: Standing, answer: Answer) -> dict[str, Any]:
+    scored, comparison, other = standing.scored, standing.comparison, standings.companion(answer)
+    compared = comparison and np.isfinite(standing.cost)
+    note = "" if scored else "no run ended"
+    if comparison and comparison.remedy:
+        note = words.remedy(comparison.remedy, short=True)
+    return standings.key_values(contest, standing, answer.results) | {
+        "score": standing.score,
+        "verdict": str(standing.verdict),
+        "behind": comparison.behind if comparison and compared else np.nan,
+        "behind_low": comparison.low if comparison and compared else np.nan,
+        "behind_high": comparison.high if comparison and compared else np.nan,
+        "margin": contest.margin,
+        "guessing": scored.guess if scored else np.nan,
+        other.name: standings.beside(standing, other),
+        "seeds": len(scored.runs) if scored else 0,
+        "diverged": int(scored.diverged.sum()) if scored else 0,
+        "note": note,
+    }
+
+
+def ranking(answer: Answer, safe: bool = False) -> pd.DataFrame:
+    rows = [_ranking_row(contest, standing, answer) for contest in answer.contests for standing in contest.standings]
+    return pd.DataFrame({name: _column([row[name] for row in rows], safe) for name in rows[0]})
+
+
+def write(table: pd.DataFrame, path: Path) -> None:
+    table.to_csv(path, index=False, lineterminator="\n")

@@ -1,0 +1,106 @@
+"""Tuning: what is tried, what is chosen, and what then judges it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zerodl
+from benchmarks import verdicts
+from benchmarks.sources import teacher
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+SHORT = {"steps": 300, "train_rows": 300, "seeds": 5}
+SHORT_OVERRIDES = [f"{key}={value}" for key, value in SHORT.items()]
+
+
+def tried(result, *keys):
+    return result.runs.query("phase == 'search'")[list(keys)].drop_duplicates()
+
+
+def scaled(factor):
+    def sgd(w, g, *, lr=0.01):
+        return w - lr * factor * g
+
+    return sgd
+
+
+def test_tuning_makes_a_comparison_fair():
+    """The second rule is the first at a tenth of the rate."""
+    rules = [scaled(1), scaled(0.1)]
+    assert list(zerodl.sweep(optimizer=rules, **SHORT).ranking.verdict) == ["best", "worse"]
+    ranking = zerodl.sweep(optimizer=rules, tune="lr", **SHORT).ranking.set_index("optimizer")
+    assert ranking.lr["sgd-2"] == pytest.approx(10 * ranking.lr["sgd"]) and "worse" not in set(ranking.verdict)
+
+
+def test_the_search_drops_hopeless_trials_and_fresh_seeds_judge():
+    result = zerodl.sweep(optimizer=["momentum", "adam"], tune="lr", **SHORT)
+    search, judge = (result.runs.query("phase == @phase") for phase in ("search", "judge"))
+    assert not set(search.seed) & set(judge.seed) and set(judge.seed) == set(range(5))
+    for name, customary in (("momentum", 0.01), ("adam", 0.001)):
+        own = search.query("optimizer == @name").groupby("lr").val_loss.agg(["size", "mean"])
+        np.testing.assert_allclose(own.index, customary * 10 ** (np.arange(-8, 8) / 4), rtol=0.005)
+        assert sorted(own["size"]) == [1] * 8 + [2] * 4 + [5] * 4
+        chosen = result.ranking.set_index("optimizer").loc[name]
+        assert chosen.lr == own.query("size == 5")["mean"].idxmin()
+        assert chosen.score == pytest.approx(judge.query("optimizer == @name").val_loss.mean())
+
+
+def test_a_best_rate_at_the_edge_of_the_built_in_range_widens_it():
+    result = zerodl.sweep(optimizer=scaled(1e-3), tune="lr", **SHORT)
+    assert result.ranking.lr[0] > 10 and "edge" not in result.answer
+    assert "at the edge of its range, so a higher" in zerodl.sweep(optimizer=scaled(1e-9), tune="lr", **SHORT).answer
+
+
+@pytest.mark.parametrize("rates", [zerodl.interval(1e-5, 1e-3, log=True), [1e-5, 1e-4, 1e-3]])
+def test_the_users_range_is_kept_and_its_edge_named(rates):
+    result = zerodl.sweep(lr=rates, tune="lr", **SHORT)
+    assert tried(result, "lr").lr.between(1e-5, 1e-3).all() and result.ranking.lr[0] == result.runs.lr.max()
+    assert "is at the edge of its range, so a higher one may do better" in result.answer
+
+
+def test_any_keys_are_tuned_together_from_lists_and_intervals(cli):
+    keys = ["optimizer=adam", "activation=relu,tanh", "tune=activation", "hidden=interval(4,40)", "trials=8"]
+    keys += ["optimizer.beta1=interval(0.5,0.95)", "lr=tag(log,interval(0.0001,0.1))"]
+    cli("run", *keys, "init=he,xavier", *SHORT_OVERRIDES, "name=a")
+    trials = tried(zerodl.load("results/a"), "init", "activation", "hidden", "optimizer.beta1", "lr")
+    assert trials.groupby(["init", "activation"]).size().tolist() == [8] * 4 and trials.hidden.dtype.kind == "i"
+    assert trials.hidden.between(4, 40).all() and trials["optimizer.beta1"].between(0.5, 0.95).all()
+    decades = np.floor(np.log10(trials.lr.unique()) + 1e-9)
+    assert sorted(set(decades)) == [-4, -3, -2]
+    ranking = pd.read_csv("results/a/ranking.csv")
+    assert len(ranking) == 2 and list(ranking)[:7] == [
+        "init",
+        "optimizer.beta1",
+        "activation",
+        "hidden",
+        "lr",
+        "score",
+        "verdict",
+    ]
+
+
+def test_a_key_that_means_nothing_to_a_contender_is_not_searched_for_it():
+    result = zerodl.sweep(mode=["online", "minibatch"], batch_size=[4, 16, 64], tune="batch_size", **SHORT)
+    assert set(tried(result, "mode")["mode"]) == {"minibatch"} and len(result.ranking) == 2
+
+
+def test_a_search_is_reproducible_and_more_trials_reuse_the_stored_ones(cli):
+    keys = ["lr=tag(log,interval(0.001,1))", "weight_decay=interval(0,0.01)", *SHORT_OVERRIDES]
+    cost = cli("run", *keys, "trials=8", "dry_run=true")
+    cli("run", *keys, "trials=8", "name=few", "workers=1")
+    few = zerodl.load("results/few").runs
+    assert f"About {len(few)} runs" in cost and f"about {few.steps.sum():,} training steps" in cost
+    cli("run", *keys, "trials=8", "name=again", "out=elsewhere", "workers=2")
+    pd.testing.assert_series_equal(zerodl.load("elsewhere/again").runs.val_loss, few.val_loss)
+    assert "20 trials): 8 reused, 12 to train" in cli("run", *keys, "trials=20", "name=more")
+
+
+def test_on_one_small_split_the_search_does_not_choose_by_the_rows_that_judge():
+    runs = zerodl.sweep(data=teacher(np.random.default_rng(0), 200), validation=0.2, tune="lr", trials=4).runs
+    assert list(runs.fold.isna()) == list(runs.phase == "judge")
+
+
+def test_tuning_ends_near_the_best_of_a_full_grid_in_a_third_of_its_steps():
+    keys = {"data": teacher(np.random.default_rng(0), 600), "optimizer": "sgd"}
+    _, _, verdict, share = verdicts.against_a_grid(keys, 0.01)
+    assert verdict != "worse" and share <= 1 / 3

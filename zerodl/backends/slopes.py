@@ -1,0 +1,73 @@
+"""The derivative of a traced formula, by the chain rule over its steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from zerodl.backends.formulas import Formula, step_values, trace
+from zerodl.checks.errors import InputError
+from zerodl.specs.pieces import name_of
+
+# For each argument of an operation: the result's gradient dy, passed back to that argument.
+# A rule gets dy, the result y, and the arguments. None means that nothing passes.
+RULES: dict[str, tuple[Callable[..., Any] | None, ...]] = {
+    "add": (lambda dy, y, a, b: dy, lambda dy, y, a, b: dy),
+    "subtract": (lambda dy, y, a, b: dy, lambda dy, y, a, b: -dy),
+    "multiply": (lambda dy, y, a, b: dy * b, lambda dy, y, a, b: dy * a),
+    "divide": (lambda dy, y, a, b: dy / b, lambda dy, y, a, b: -dy * y / b),
+    "sqrt": (lambda dy, y, a: dy / (2 * y),),
+    "absolute": (lambda dy, y, a: dy * np.sign(a),),
+    "exp": (lambda dy, y, a: dy * y,),
+    "log": (lambda dy, y, a: dy / a,),
+    "tanh": (lambda dy, y, a: dy * (1 - y * y),),
+    "sin": (lambda dy, y, a: dy * np.cos(a),),
+    "cos": (lambda dy, y, a: -dy * np.sin(a),),
+    "where": (None, lambda dy, y, c, a, b: np.where(c, dy, 0), lambda dy, y, c, a, b: np.where(c, 0, dy)),
+    "floor": (None,),
+    "convert": (None,),
+    "view": (None,),
+}
+# These can be infinite or undefined: in the branch of np.where that is not taken, or where a sigmoid has saturated.
+UNBOUNDED = {"divide", "sqrt", "exp", "log"}
+
+
+def gradients(formula: Formula, inputs: tuple[Any, ...], dy: Any) -> list[Any]:
+    """Pass `dy` from the formula's one output back to each of its inputs. They may be arrays or stand-ins."""
+    values = step_values(formula, inputs)
+    passed: dict[int, Any] = {formula.outputs[0]: dy}
+    found: list[Any] = [0.0] * len(inputs)
+    for at, (operation, kind, arguments) in reversed(list(enumerate(formula.steps))):
+        if at not in passed or kind != "f" or operation == "constant":
+            continue
+        if operation == "input":
+            found[arguments[0]] = passed[at]
+            continue
+        if operation not in RULES:
+            raise InputError(f"zerodl cannot derive the slope of {operation}; give it in an Activation(value, slope)")
+        for rule, argument in zip(RULES[operation], arguments, strict=True):
+            if rule is None or formula.steps[argument][0] == "constant":
+                continue
+            share = rule(passed[at], values[at], *(values[own] for own in arguments))
+            if operation in UNBOUNDED:  # No gradient times infinity is still no gradient.
+                share = np.where(passed[at] == 0, 0, share)
+            passed[argument] = passed[argument] + share if argument in passed else share
+    return found
+
+
+@dataclass(frozen=True)
+class DerivedSlope:
+    """The slope of an activation that gives only its `value`."""
+
+    value: Callable[[Any], Any]
+
+    @property
+    def __name__(self) -> str:
+        return name_of(self.value)
+
+    def __call__(self, x: Any, y: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return gradients(trace(self.value, 1, for_compiling=False), (x,), np.ones_like(x))[0]

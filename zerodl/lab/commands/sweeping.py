@@ -1,0 +1,73 @@
+"""A sweep as the commands run it, with its progress and its answer printed."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+
+from zerodl.checks.values import show
+from zerodl.lab.commands import terminal
+from zerodl.lab.commands.progress import Printer
+from zerodl.lab.config.grid import Grid
+from zerodl.lab.results.records import Results
+from zerodl.lab.sweeps import session
+from zerodl.lab.sweeps.conduct import Sweep
+from zerodl.lab.sweeps.models import best_model
+from zerodl.lab.sweeps.publish import publish
+
+MOST_LISTED = 200
+
+
+class _Once(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg not in self.said:
+            self.said.add(record.msg)
+            print(record.msg, file=sys.stderr)
+
+
+@cache
+def _set_up_logging() -> None:
+    """One line if kernels must be compiled."""
+    logger = logging.getLogger("zerodl")
+    logger.addHandler(_Once())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def _rehearse(sweep: Sweep, printer: Printer) -> None:
+    grid, cost = sweep.grid, sweep.cost()
+    printer.skipping(cost.first)
+    keys = [*grid.conditions, *grid.compare]
+    for search in sweep.searches[:MOST_LISTED] if keys else ():
+        shown = search.best.shown
+        printer.note("  " + " ".join(f"{key}={show(shown[key])}" for key in keys if shown.get(key) is not None))
+    if len(sweep.searches) > MOST_LISTED:
+        print(f"  and {len(sweep.searches) - MOST_LISTED:,} more")
+    print(cost)
+
+
+def run_sweep(grid: Grid) -> Results | None:
+    """Train what the store lacks, then write the sweep's folder. A dry run returns None."""
+    _set_up_logging()
+    if grid.options.cluster:
+        with suppress(ImportError):  # Importing it sets its own level. If it is missing, the sweep says so later.
+            import_module("distributed")
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    target, printer = session.folder_of(grid), Printer()
+    with session.opened(grid, printer, target) as sweep:
+        if grid.options.dry_run:
+            _rehearse(sweep, printer)
+            return None
+        finished = sweep.run()
+        model = best_model(finished, sweep.executor)
+        terminal.summarize(finished.answer)  # Before the figures, which take longer than most small sweeps.
+        publish(target, finished, model, sweep.executor, printer.note)
+    terminal.point_to(target)
+    return finished.answer.results

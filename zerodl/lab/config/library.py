@@ -1,0 +1,130 @@
+"""Pieces by name, from the YAML files of our config folder and the user's, and pieces from plain functions."""
+
+from __future__ import annotations
+
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from zerodl.checks import values
+from zerodl.checks.errors import InputError
+from zerodl.lab.config import CONF
+from zerodl.specs.config import ACTIVATIONS
+from zerodl.specs.pieces import RANGES, Piece, name_of
+
+YAML_ERRORS = HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError
+HANDED_IN = ("inputs", "step", "lr")  # Parameters that zerodl fills, and that are therefore no settings.
+INITIALIZER_ARGUMENTS = 3  # fan_in, fan_out and rng.
+
+
+def frozen(value: Any) -> Any:
+    """A setting in a form that can be hashed."""
+    if isinstance(value, dict):
+        return _FrozenDict({key: frozen(own) for key, own in value.items()})
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else values.plain(value)
+
+
+class _FrozenDict(dict[Any, Any]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+@dataclass(frozen=True)
+class Library:
+    own: Path | None = None
+
+    def files(self, group: str) -> dict[str, Path]:
+        folders = [CONF, self.own] if self.own else [CONF]
+        return {path.stem: path for folder in folders for path in sorted((folder / group).glob("*.yaml"))}
+
+    def choices(self, group: str) -> list[str]:
+        return sorted({*self.files(group), *(ACTIVATIONS if group == "activation" else ())})
+
+    def require(self, group: str, name: str) -> None:
+        if name not in (known := self.choices(group)):
+            raise InputError(f"{group}={name} is unknown; {values.suggest(name, known)}use {', '.join(known)}")
+        ours = CONF / group / f"{name}.yaml"
+        if ours.exists() and not ours.samefile(path := self.files(group)[name]):
+            raise InputError(f"{path} has the name of a built-in {group}; rename it")
+
+    def piece(self, group: str, name: str) -> Piece:
+        self.require(group, name)
+        path = self.files(group).get(name)
+        if path is None:
+            return ACTIVATIONS[name]
+        try:
+            content = OmegaConf.to_container(OmegaConf.load(path))
+        except YAML_ERRORS as error:
+            raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
+        lines = {str(key): frozen(value) for key, value in content.items()} if isinstance(content, dict) else {}
+        return _from_yaml(path, group, lines)
+
+    def owners(self, key: str) -> dict[str, list[str]]:
+        """Each setting that pieces of this key's group have, with the names of those that have it."""
+        group, found = key.partition(".")[0], dict[str, list[str]]()
+        for name in self.choices(group):
+            with suppress(InputError):  # A faulty file that is not in use is no concern here.
+                for setting, _ in self.piece(group, name).settings:
+                    found.setdefault(setting, []).append(name)
+        return found
+
+
+def _from_yaml(path: Path, group: str, lines: dict[str, Any]) -> Piece:
+    def take(key: str, example: str) -> Any:
+        if key not in lines:
+            misspelt = values.suggest(key, lines).replace("did you mean", " is it misspelt as").rstrip()
+            raise InputError(f"{path} needs a line such as `{key}: {example}`" + (misspelt and f";{misspelt}"))
+        return lines.pop(key)
+
+    def function(key: str) -> str:
+        return values.require(f"{path}: {key}", take(key, "my_file.my_function"), values.text)
+
+    if group == "activation":
+        piece = Piece(path.stem, function("value"), slope=function("slope") if "slope" in lines else None)
+        if lines:
+            raise InputError(f"{path} has the line {min(lines)}, but an activation has only value and slope")
+        return piece
+    target = function("_target_")
+    rate = values.require(f"{path}: lr", take("lr", "0.01"), RANGES["lr"]) if group == "optimizer" else None
+    return Piece(path.stem, target, tuple(lines.items()), rate=rate)
+
+
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:  # Some compiled functions tell nothing of theirs.
+        return []
+
+
+def from_function(group: str, function: Any) -> Piece:
+    """Its settings are the parameters that have a plain value, or still need one."""
+    if isinstance(function, tuple):
+        value, slope = function
+        return Piece(name_of(value).strip("<>_"), value, slope=slope)
+    name, parameters = name_of(function).strip("<>"), _parameters(function)
+    if isinstance(function, partial):
+        bound = [f"{key}={values.show(own)}" for key, own in function.keywords.items() if values.is_number(own)]
+        name += f"({','.join(bound)})" if bound else ""
+    candidates = {
+        "init": parameters[INITIALIZER_ARGUMENTS:],
+        "optimizer": [own for own in parameters if own.kind is own.KEYWORD_ONLY],
+    }.get(group, [])
+    defaults = {
+        own.name: None if own.default is own.empty else own.default
+        for own in candidates
+        if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
+    }
+    settings = tuple(
+        (key, values.plain(value))
+        for key, value in defaults.items()
+        if key not in HANDED_IN and (value is None or isinstance(value, str | bool) or values.is_number(value))
+    )
+    return Piece(name, function, settings, rate=defaults.get("lr") if group == "optimizer" else None)

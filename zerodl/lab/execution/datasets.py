@@ -1,0 +1,196 @@
+"""The rows of each run: its data read once, then split or folded as its keys and seed say."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zerodl import data
+from zerodl.backends import counter
+from zerodl.checks import memory
+from zerodl.data.rows import BLOCKS, Rows
+from zerodl.lab.results.records import DataFacts
+from zerodl.specs.config import KEYS, Config, Spec
+from zerodl.specs.metrics import BY_EPOCH, Measure, Split
+from zerodl.specs.pieces import InMemory
+
+FOLDS, SMALL_DATA, VALIDATION_SHARE = 5, 20_000, 0.1  # What folds=auto and validation=null come to.
+HELD_SHARE = 1 / 6  # Of the memory, for prepared splits. Beyond it they are made again when needed.
+ABSENT_CLASS = 0.5  # Rows that guessing credits to a class that the training rows lack.
+
+
+class Reading(NamedTuple):
+    """The keys that say how the data is read."""
+
+    data: str | InMemory
+    test_data: str | InMemory | None
+    label: str | int | None
+    ignore: tuple[str | int, ...]
+    categorical: tuple[str | int, ...]
+    group: str | int | None
+    time: str | int | None
+    encoding: str | None
+
+
+class Cut(NamedTuple):
+    """One way to split it. With several `folds`, `number` counts them on through the shuffles."""
+
+    reading: Reading
+    test_share: float
+    validation: float
+    train_rows: int | None
+    folds: int
+    number: int
+
+
+class Splits(NamedTuple):
+    train: Rows
+    validation: Rows | None
+    test: Rows | None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What is known of a cut without holding its rows."""
+
+    cut: Cut
+    facts: DataFacts
+    features: int
+    classes: int
+    built_in: bool
+
+
+def _rows(given: str | InMemory | None) -> Any:
+    return given.rows if isinstance(given, InMemory) else given
+
+
+def _with_blocks(rows: Rows | None, units: np.ndarray | None, across_folds: bool) -> Rows | None:
+    """Rows that stay together in a split are not independent of each other, so they share a block too."""
+    if rows is None or units is None:
+        return rows
+    if across_folds:  # A row must be in the same block whichever fold holds it.
+        blocks = counter.draw(np.uint64(0), units.astype(np.uint64) + np.uint64(1), np.uint64(BLOCKS))
+    else:  # Dealing the units out in turn makes even blocks, which take less time to evaluate.
+        distinct, positions = np.unique(units, return_inverse=True)
+        blocks = np.random.default_rng(0).permutation(len(distinct))[positions] % BLOCKS
+    return Rows(rows.x, rows.labels, blocks.astype(int))
+
+
+def _hash(*arrays: np.ndarray | None) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(b"none" if array is None else repr(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _by_split(splits: Splits) -> dict[Split, Rows]:
+    every = {Split.TRAIN: splits.train, Split.FULL_TRAIN: splits.train}
+    every |= {split: rows for split, rows in ((Split.VALIDATION, splits.validation), (Split.TEST, splits.test)) if rows}
+    return every
+
+
+def _guess(splits: Splits, classes: int) -> dict[str, list[float]]:
+    """The blocks' sums for a model that gives each class its share of the training rows."""
+    counts = np.maximum(np.bincount(splits.train.labels, minlength=classes), ABSENT_CLASS)
+    by_class = {Measure.LOSS: -np.log(counts / counts.sum()), Measure.ACCURACY: np.arange(classes) == counts.argmax()}
+    by_split = _by_split(splits)
+    return {
+        metric.name: np.bincount(rows.block_of_each, by_class[metric.measure][rows.labels], BLOCKS).tolist()
+        for metric in BY_EPOCH
+        if (rows := by_split.get(metric.split))
+    }
+
+
+class Datasets:
+    def __init__(self) -> None:
+        self._sources: dict[Reading, data.Source] = {}
+        self._first_cuts: dict[tuple[Any, ...], Cut] = {}
+        self._prepared: dict[Cut, Prepared] = {}
+        self._held: OrderedDict[Cut, tuple[data.Dataset, Splits]] = OrderedDict()
+        self._held_bytes = 0
+        self._lock = threading.RLock()  # Jobs are handed out from several threads.
+
+    def _source(self, reading: Reading) -> data.Source:
+        if reading not in self._sources:
+            keys = reading._asdict() | {"data": _rows(reading.data), "test_data": _rows(reading.test_data)}
+            self._sources[reading] = data.read(**keys)
+        return self._sources[reading]
+
+    def _folds(self, config: Config, source: data.Source, test_share: float, searching: bool) -> int:
+        asked = config.folds
+        if isinstance(asked, int) and asked > 1:
+            return asked
+        # A search on a single small split would fit its choice to the very rows that then judge it.
+        wants_folds = searching or (asked == "auto" and config.validation is None)
+        if wants_folds and not source.built_in and source.rows < SMALL_DATA:
+            return min(FOLDS, data.most_folds(source, test_share))
+        return 1
+
+    def _first_cut(self, config: Config, searching: bool) -> Cut:
+        reading = Reading(*(getattr(config, name) for name in Reading._fields))
+        asked = reading, config.test_share, config.validation, config.train_rows, config.folds, searching
+        if asked not in self._first_cuts:
+            test_share = KEYS["test_share"].default if config.test_share is None else config.test_share
+            folds = self._folds(config, self._source(reading), test_share, searching)
+            validation = VALIDATION_SHARE if config.validation is None or folds > 1 else config.validation
+            self._first_cuts[asked] = Cut(reading, test_share, validation, config.train_rows, folds, 0)
+        return self._first_cuts[asked]
+
+    def of(self, spec: Spec) -> Prepared:
+        cut = self._first_cut(spec.config, spec.searching)
+        return self._describe(cut._replace(number=spec.seed) if cut.folds > 1 else cut)
+
+    def _describe(self, cut: Cut) -> Prepared:
+        if cut not in self._prepared:
+            dataset, splits = self.load(cut)
+            held_out = [rows for rows in (splits.validation, splits.test) if rows]
+            first = self._describe(cut._replace(number=0)).facts.identity if cut.number else dataset.fingerprint
+            by_split = _by_split(splits).items()
+            facts = DataFacts(
+                summary=dataset.summary,
+                data_hash=dataset.fingerprint,
+                identity=first,
+                held_out=_hash(*(array for rows in held_out for array in (rows.labels, rows.blocks))),
+                counts={split.name: np.bincount(rows.block_of_each, None, BLOCKS).tolist() for split, rows in by_split},
+                guess=_guess(splits, len(dataset.classes)),
+                warnings=list(dataset.warnings),
+                folds=cut.folds,
+                fold=cut.number % cut.folds,
+                shuffle=cut.number // cut.folds,
+            )
+            built_in = self._source(cut.reading).built_in
+            self._prepared[cut] = Prepared(cut, facts, splits.train.x.shape[1], len(dataset.classes), built_in)
+        return self._prepared[cut]
+
+    def _prepare(self, cut: Cut) -> tuple[data.Dataset, Splits]:
+        source = self._source(cut.reading)
+        if cut.folds > 1:
+            dataset = data.prepare_fold(source, cut.folds, cut.number, cut.train_rows, cut.test_share)
+        else:
+            dataset = data.prepare(source, cut.validation, cut.train_rows, cut.test_share)
+        validation = _with_blocks(dataset.validation, dataset.validation_units, across_folds=cut.folds > 1)
+        test = _with_blocks(dataset.test, dataset.test_units, across_folds=False)
+        return dataset, Splits(dataset.train, validation, test)
+
+    def load(self, cut: Cut) -> tuple[data.Dataset, Splits]:
+        with self._lock:
+            if cut not in self._held:
+                self._held[cut] = self._prepare(cut)
+                self._held_bytes += _bytes(self._held[cut][1])
+            self._held.move_to_end(cut)
+            while len(self._held) > 1 and self._held_bytes > HELD_SHARE * memory.total_bytes():
+                _, (_, oldest) = self._held.popitem(last=False)
+                self._held_bytes -= _bytes(oldest)
+            return self._held[cut]
+
+    def splits(self, cut: Cut) -> Splits:
+        return self.load(cut)[1]
+
+
+def _bytes(splits: Splits) -> int:
+    return sum(rows.x.nbytes for rows in splits if rows)

@@ -1,0 +1,71 @@
+"""Who owns `<out>/<name>/`, and putting a sweep's files there whole."""
+
+from __future__ import annotations
+
+import itertools
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from zerodl.checks.errors import InputError
+from zerodl.lab.results.files import read_manifest
+
+
+def owner(folder: Path) -> str | None:
+    """The fingerprint of the set of runs in `folder`, or None if it is free. Raises if it is not ours."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return None
+    try:
+        return read_manifest(folder)["facts"]["runs"]
+    except InputError as error:
+        raise InputError(f"{error}, so it is left alone; choose another name= or out=") from None
+
+
+def require_own_page(folder: Path) -> None:
+    """Raise if writing a report into `folder` would replace one that zerodl did not make."""
+    if (page := folder / "report.html").exists() and b'content="zerodl"' not in page.read_bytes()[:500]:
+        raise InputError(f"{page} is not zerodl's, so it is left alone; choose another --out")
+
+
+def merge(source: Path, target: Path) -> None:
+    """Replace files one by one, each atomically, and leave the user's other files in place."""
+    for path in sorted(path for path in source.rglob("*") if path.is_file()):
+        new = target / path.relative_to(source)
+        new.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(new)
+
+
+@contextmanager
+def updating(folder: Path) -> Iterator[Path]:
+    """Yields a hidden folder to write in. If all goes well, its files then replace those in `folder`."""
+    with tempfile.TemporaryDirectory(prefix=".zerodl-", dir=folder) as staging:
+        yield Path(staging)
+        merge(Path(staging), folder)
+
+
+@contextmanager
+def publishing(folder: Path, runs: str, note: Callable[[str], None]) -> Iterator[Path]:
+    """Yields a hidden folder to write in. If all goes well, its content then becomes `folder`."""
+    staging = folder.with_name(".zerodl-staging")
+    with FileLock(folder.with_name(".zerodl-lock")):
+        shutil.rmtree(staging, ignore_errors=True)  # What a killed sweep left.
+        staging.mkdir()
+        try:
+            yield staging
+            earlier = owner(folder)
+            if earlier not in (None, runs):
+                aside = next(
+                    path for n in itertools.count(1) if not (path := folder.with_name(f"{folder.name}.{n}")).exists()
+                )
+                folder.rename(aside)
+                note(f"The earlier sweep of this name is now in {aside}")
+            if folder.exists():
+                merge(staging, folder)
+            else:
+                staging.rename(folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)

@@ -1,0 +1,163 @@
+"""One sweep, from its grid to its answer."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from zerodl.backends.layout import divide_up
+from zerodl.checks.errors import InputError
+from zerodl.checks.text import counted
+from zerodl.initializers import Initializer
+from zerodl.lab.answers.answer import Answer, judge
+from zerodl.lab.config.grid import Grid
+from zerodl.lab.execution.datasets import Cut
+from zerodl.lab.execution.executor import Executor, Round
+from zerodl.lab.results.records import Facts, Results, Tuning
+from zerodl.lab.sweeps.search import Search, tune
+from zerodl.networks import diagnostics
+from zerodl.networks.architecture import Architecture, DropoutSpec
+from zerodl.specs.config import Config, Spec
+
+MOST_DIAGNOSED, DIAGNOSED_SEEDS = 40, 3
+
+
+class Span(NamedTuple):
+    least: int
+    most: int
+
+    def __str__(self) -> str:
+        return f"{self.least:,}" if self.least == self.most else f"{self.least:,} to {self.most:,}"
+
+
+@dataclass(frozen=True, repr=False)
+class Cost:
+    """What a sweep would take. `first` is its first round. The rest counts stored runs too."""
+
+    first: Round
+    search_runs: Span
+    judging_runs: Span
+    steps_per_run: float
+
+    def __repr__(self) -> str:
+        first, runs = self.first, Span(*map(sum, zip(self.search_runs, self.judging_runs, strict=True)))
+        steps = f"about {Span(*(round(count * self.steps_per_run) for count in runs))} training steps"
+        stored = f"{first.stored:,} already stored, {first.missing:,} to train"
+        if self.search_runs.most:
+            return (
+                f"About {runs} runs ({self.search_runs} to search, {self.judging_runs} to judge) and {steps}; "
+                f"more if a built-in range has to be widened. Of the first round's {first.runs:,} runs: {stored}."
+            )
+        if runs.least < runs.most:
+            return f"{runs} runs and {steps}, as seeds=auto needs. Of the first {runs.least:,}: {stored}."
+        return f"{counted(runs.least, 'run')} ({first.title}): {stored}. In all they take {steps}."
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`specs` are those of the results' runs, in the same order."""
+
+    specs: list[Spec]
+    answer: Answer
+
+
+class Sweep:
+    def __init__(self, grid: Grid, executor: Executor) -> None:
+        self.grid, self.executor, self.options = grid, executor, grid.options
+        self.searches = [Search(grid, point) for point in grid.contenders]
+        self.facts = Facts(
+            name=grid.name,
+            question=self.options.question,
+            metric=self.options.metric,
+            margin=self.options.margin,
+            compare=grid.compare,
+            conditions=grid.conditions,
+            tuned=grid.tuned,
+            looks=len(self.options.rounds),
+            timing=self.options.timing,
+            command=grid.request.command,
+            configuration=grid.request.as_yaml(),
+        )
+
+    def summaries(self) -> list[str]:
+        """What was understood of each data set. This also checks that every trial can be trained."""
+        first = self.options.seed[0]
+        plans = self.executor.plan([Spec(config, first) for search in self.searches for config in search.trials])
+        if all(planned.skipped for planned in plans):
+            raise InputError(plans[0].skipped)
+        self.executor.require_room(plans, 1 if self.grid.tuned else len(self.grid.seeds(self.options.rounds[0])))
+        return list(dict.fromkeys(planned.data.facts.summary for planned in plans))
+
+    def _judging(self, seeds: dict[Config, int]) -> list[Spec]:
+        return [Spec(config, seed) for config, count in seeds.items() for seed in self.grid.seeds(count)]
+
+    def _title(self, contenders: int, seeds: int) -> str:
+        return f"{counted(contenders, 'configuration')} x {counted(len(self.grid.seeds(seeds)), 'seed')}"
+
+    def cost(self) -> Cost:
+        rounds, contenders = self.options.rounds, len(self.searches)
+        searching = [spec for search in self.searches if not search.done for spec in search.specs()]
+        specs = searching or self._judging({search.best: rounds[0] for search in self.searches})
+        first, _ = self.executor.survey(specs, self._title(contenders, rounds[0]))
+        steps = [planned.task.budget.steps for planned in self.executor.plan(specs) if not planned.skipped]
+        judging = Span(*(contenders * len(self.grid.seeds(count)) for count in (rounds[0], rounds[-1])))
+        searches = Span(*map(sum, zip(*(search.runs_needed() for search in self.searches), strict=True)))
+        return Cost(first, searches, judging, sum(steps) / len(steps))
+
+    def _results(self, specs: list[Spec]) -> Results:
+        results = self.executor.results(specs, self.facts)
+        numbers = {spec.config: run.config for spec, run in zip(specs, results.runs, strict=True)}
+        for search in self.searches:
+            if len(search.trials) > 1:
+                trials = [numbers[config] for config in search.trials]
+                results.tunings.append(Tuning(numbers[search.best], trials, search.edges(), search.runners_up))
+        return results
+
+    def _next_round(self, answer: Answer, count: int) -> dict[int, int]:
+        """The contenders that get more seeds, after a round of `count`, and how many each then has."""
+        rounds = self.options.rounds
+        if catching_up := answer.leading_on_fewer_seeds():
+            return catching_up
+        later = [own for own in rounds if own > count]
+        return dict.fromkeys(answer.still_open(rounds[-1]), later[0]) if later else {}
+
+    def run(self) -> Finished:
+        searched = tune(self.searches, self.executor)
+        contenders = list(dict.fromkeys(search.best for search in self.searches))
+        seeds: dict[Config, int] = {}
+        growing = dict.fromkeys(contenders, self.options.rounds[0])
+        while growing:
+            seeds |= growing
+            self.executor.run(self._judging(growing), self._title(len(growing), max(growing.values())))
+            specs = [*self._judging(seeds), *searched]
+            answer = judge(self._results(specs))
+            growing = {contenders[at]: count for at, count in self._next_round(answer, max(seeds.values())).items()}
+        results = answer.results
+        names = sorted((self.executor.planner.resolve(spec).key, spec.seed) for spec in specs)
+        runs = hashlib.sha256(repr((names, self.options.timing)).encode()).hexdigest()
+        results.facts = replace(self.facts, runs=runs, provenance=self.executor.provenance())
+        results.diagnoses = self._diagnoses(results, contenders)
+        return Finished(specs, answer)
+
+    def _diagnoses(self, results: Results, contenders: list[Config]) -> dict[int, diagnostics.Diagnosis]:
+        """The layers at initialization, once for each network, if initializer, activation or depth is swept."""
+        groups = {key.partition(".")[0] for key in results.axes}
+        if len({len(config.widths) for config in contenders}) == 1 and not groups & {"init", "activation"}:
+            return {}
+        starts: dict[tuple[Architecture, Initializer, Cut], tuple[int, list[int]]] = {}
+        for at, config in enumerate(contenders):
+            # Only seeds that trained: with any other, the user's initializer might raise or crash again.
+            seeds = [run.seed for run in results.judged[at] if run.history][:DIAGNOSED_SEEDS]
+            if seeds and config.widths:
+                planned = self.executor.planner.resolve(Spec(config, seeds[0]))
+                architecture = planned.task.recipe.architecture.without(DropoutSpec)
+                starts.setdefault((architecture, planned.run.init, planned.data.cut), (at, seeds))
+        found = {}
+        for (architecture, init, cut), (at, seeds) in list(starts.items())[
+            :: divide_up(len(starts), MOST_DIAGNOSED) or 1
+        ]:
+            found[at] = diagnostics.at_start(
+                architecture, init, self.executor.planner.datasets.splits(cut).train, seeds
+            )
+        return found

@@ -1,0 +1,253 @@
+"""Finding each contender's best values of the tuned keys, on seeds that take no part in judging it."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from zerodl.checks.errors import InputError
+from zerodl.checks.text import counted
+from zerodl.checks.values import is_number
+from zerodl.lab.answers.margins import default_margin
+from zerodl.lab.answers.scores import Scored, scored
+from zerodl.lab.answers.statistics import level_for, regret, standard_error
+from zerodl.lab.config.grid import Grid, Point, points
+from zerodl.lab.config.options import MOST_RUNS
+from zerodl.lab.config.ranges import Interval, Spaced
+from zerodl.lab.execution.executor import Executor
+from zerodl.lab.results.records import Facts, RunResult
+from zerodl.specs.config import Config, Spec
+from zerodl.specs.metrics import METRICS, VAL_ACCURACY, VAL_LOSS, Metric, searched_for
+
+
+class Rung(NamedTuple):
+    """Its trials run on this many `seeds` in all. It takes a `share` of all trials, but from `least` to `most`."""
+
+    seeds: int
+    share: float
+    least: int
+    most: int
+
+
+RUNGS = (Rung(1, 1, 1, MOST_RUNS), Rung(2, 1 / 2, 4, 16), Rung(5, 1 / 4, 3, 6))
+PLAY_OFFS = (10, 20, 40)  # Further rungs, while finalists are too close to call. Each may take half the judging seeds.
+WILD_GAP = 3  # A finalist's bad seed counts up to this many times the median gap.
+TRIALS_FOR_ONE, TRIALS_FOR_MORE = 16, 32  # Intervals.
+RATE_DECADES = 4  # The built-in range of `lr`, with the customary rate in its middle.
+RATES_PER_DECADE, MOST_WIDENINGS = 4, 3
+NEAR_EDGE = 0.1  # Of an interval. With several intervals, few trials come closer to its end than this.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`positions` has its place in each interval, from 0 at the low end to 1 at the high one."""
+
+    config: Config
+    listed: Point
+    positions: dict[str, float]
+
+
+def _quasi_random(keys: list[str], count: int) -> list[dict[str, float]]:
+    """Sobol's points, unscrambled: the first of a longer series are the same, and in one dimension they are even."""
+    if not keys:
+        return [{}]
+    from scipy.stats import qmc
+
+    with warnings.catch_warnings(action="ignore"):  # It prefers counts that are powers of 2.
+        return [
+            dict(zip(keys, row, strict=True)) for row in qmc.Sobol(len(keys), scramble=False).random(count).tolist()
+        ]
+
+
+def _first_seed(grid: Grid, contender: Config) -> int:
+    """Beyond any seed that could judge, however many are asked for later, and at the start of a shuffle."""
+    whole_shuffles = math.lcm(contender.folds if isinstance(contender.folds, int) else 1, 2, 3, 4, 5)
+    return math.ceil((grid.options.seed[-1] + MOST_RUNS) / whole_shuffles) * whole_shuffles
+
+
+def _size(value: object) -> float | None:
+    """A number, or a lone width, as a number."""
+    value = value[0] if isinstance(value, tuple) and len(value) == 1 else value
+    return float(value) if is_number(value) else None  # type: ignore[arg-type]
+
+
+@dataclass
+class Search:
+    """One contender's search: all trials run on one seed, and ever fewer of the best on more."""
+
+    grid: Grid
+    point: Point
+    trials: dict[Config, Trial] = field(default_factory=dict)
+    alive: list[Trial] = field(default_factory=list)  # Best first, once they have been scored.
+    rung: int = 0
+    done: bool = False
+    widenings: int = 0
+    runners_up: list[tuple[float, float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        grid = self.grid
+        keys = [key for key in grid.tuned if key not in grid.lists]
+        count = grid.options.trials or (TRIALS_FOR_ONE if len(keys) == 1 else TRIALS_FOR_MORE)
+        for listed in points(grid.lists):
+            for positions in _quasi_random(keys, count):
+                self._add(listed, positions)
+        self.alive = list(self.trials.values())
+        self.first_seed = _first_seed(grid, self.best)
+        self.done = len(self.trials) == 1  # Nothing is tuned, or nothing that means something to this contender.
+        play_offs = [seeds for seeds in PLAY_OFFS if 2 * seeds <= grid.options.rounds[-1]]
+        self.rungs = [*RUNGS, *(RUNGS[-1]._replace(seeds=seeds) for seeds in play_offs)]
+
+    def _rate_range(self, listed: Point) -> Interval:
+        middle, reach = self.grid.config(self.point | listed).lr, 10 ** (RATE_DECADES / 2)
+        if middle is None:
+            raise InputError("tune=lr needs a rate to search around, and this optimizer has none; set lr=")
+        return Interval(middle / reach, middle * reach, log=True)
+
+    def _add(self, listed: Point, positions: dict[str, float]) -> None:
+        intervals = self.grid.intervals | ({"lr": self._rate_range(listed)} if self.grid.tunes_rate else {})
+        values = {key: Spaced(intervals[key].at(position)) for key, position in positions.items()}
+        config = self.grid.config(self.point | listed | values)
+        self.trials.setdefault(config, Trial(config, listed, positions))
+
+    @property
+    def best(self) -> Config:
+        return self.alive[0].config
+
+    def specs(self) -> list[Spec]:
+        """The runs of the present rung."""
+        seeds = range(self.first_seed, self.first_seed + self.rungs[self.rung].seeds)
+        return [Spec(trial.config, seed, searching=True) for trial in self.alive for seed in seeds]
+
+    def _takes(self, rung: int) -> int:
+        _, share, least, most = self.rungs[rung]
+        return min(len(self.trials), max(least, math.ceil(share * len(self.trials))), most)
+
+    def runs_needed(self) -> tuple[int, int]:
+        """Without play-offs and with all of them, unless the range has to be widened."""
+        if self.done:
+            return 0, 0
+        seeds = [0, *(rung.seeds for rung in self.rungs)]
+        by_rung = [self._takes(at) * (seeds[at + 1] - seeds[at]) for at in range(len(self.rungs))]
+        return sum(by_rung[: len(RUNGS)]), sum(by_rung)
+
+    def advance(self, runs: Mapping[Config, list[RunResult]], metric: Metric) -> None:
+        """Order the trials by the present rung's runs, and go on to the next."""
+        found = {trial.config: scored(runs[trial.config], metric, trial.config.keep) for trial in self.alive}
+        order = _best_first(found)
+        self.alive = [self.trials[config] for config in order]
+        if self._widen():
+            self.rung, self.alive = 0, list(self.trials.values())
+            return
+        self.rung += 1
+        if self.rung < len(RUNGS):
+            staying = [config for config in order[1 : self._takes(self.rung)] if _cost(found[config]) < np.inf]
+        else:
+            gaps = _gaps({config: found[config] for config in order})
+            margin = default_margin(metric, _cost(found[order[0]])) if gaps else 0.0
+            staying = [config for config, gap in gaps.items() if regret([gap], level_for([2])) > margin / 2]
+            self.runners_up = list(gaps.values())
+            self.done = self.rung == len(self.rungs) or not staying
+        self.alive = [self.trials[config] for config in (order[0], *staying)]
+
+    def _widen(self) -> bool:
+        """Add a decade of rates where the best is at an end of the built-in range."""
+        edge = self._interval_edge("lr") if self.grid.tunes_rate else None
+        if edge is None or self.widenings == MOST_WIDENINGS:
+            return False
+        self.widenings += 1
+        best, tried = self.alive[0], [trial.positions["lr"] for trial in self.trials.values()]
+        step = 1 / (RATE_DECADES * RATES_PER_DECADE)
+        end, step = (min(tried), -step) if edge == "lowest" else (max(tried), step)
+        for count in range(1, RATES_PER_DECADE + 1):
+            self._add(best.listed, best.positions | {"lr": step * (round(end / step) + count)})
+        return True
+
+    def _interval_edge(self, key: str) -> str | None:
+        best, tried = self.alive[0].positions, [trial.positions[key] for trial in self.trials.values()]
+        near = NEAR_EDGE if len(best) > 1 else 0.0
+        return _edge(best[key], tried, near)
+
+    def edges(self) -> dict[str, str]:
+        """The tuned keys whose best value is the "lowest" or "highest" tried. Below 0 there is nothing to try."""
+        found = {}
+        for key in self.grid.tuned:
+            sizes = [_size(config.shown.get(key)) for config in self.trials]
+            best, tried = _size(self.best.shown.get(key)), {size for size in sizes if size is not None}
+            if best and len(tried) > 1:
+                edge = _edge(best, tried) if key in self.grid.lists else self._interval_edge(key)
+                if edge:
+                    found[key] = edge
+        return found
+
+
+def _cost(own: Scored | None) -> float:
+    return own.cost if own else np.inf
+
+
+def _best_first(found: Mapping[Config, Scored | None]) -> list[Config]:
+    """On few rows an accuracy is coarse and mostly luck, and choosing by it would fit that luck. So the trials
+    within a standard error of the best accuracy go by their loss."""
+    order = sorted(found, key=lambda config: _cost(found[config]))
+    top = found[order[0]]
+    if top is None or top.metric is not VAL_ACCURACY or np.isinf(top.cost):
+        return order
+    limit = top.cost + (top.cost * (1 - top.cost) / top.rows) ** 0.5 + 1e-9
+    close = {config: own for config in order if (own := found[config]) and own.cost <= limit}
+    by_loss = sorted(close, key=lambda config: _cost(scored(close[config].runs, VAL_LOSS, config.keep)))
+    return by_loss + order[len(close) :]
+
+
+def _edge(best: float, tried: set[float] | list[float], near: float = 0.0) -> str | None:
+    if best <= min(tried) + near:
+        return "lowest"
+    return "highest" if best >= max(tried) - near else None
+
+
+def _gaps(finalists: Mapping[Config, Scored | None]) -> dict[Config, tuple[float, float]]:
+    """How far each other sound finalist is behind the first, and the standard error of that.
+
+    A few seeds tell little of a variance, so each is averaged with the median of all finalists'.
+    """
+    winner = next(iter(finalists.values()))
+    if winner is None or winner.diverged.any() or len(winner.costs) < 2:
+        return {}
+    gaps = {
+        config: own.costs - winner.costs
+        for config, own in finalists.items()
+        if own and own is not winner and not own.diverged.any() and len(own.costs) == len(winner.costs)
+    }
+    if not gaps:
+        return {}
+    cap = WILD_GAP * np.median(np.abs(list(gaps.values())))
+    gaps = {config: np.minimum(own, cap or np.inf) for config, own in gaps.items()}
+    variances = {config: standard_error(own) ** 2 for config, own in gaps.items()}
+    typical = float(np.median(list(variances.values())))
+    return {config: (float(own.mean()), math.sqrt((variances[config] + typical) / 2)) for config, own in gaps.items()}
+
+
+def _rounds(searches: list[Search]) -> Iterator[list[Search]]:
+    while pending := [search for search in searches if not search.done]:
+        yield pending
+
+
+def tune(searches: list[Search], executor: Executor) -> list[Spec]:
+    """Take all searches to their ends, side by side so that their runs share stacks. Returns every run made."""
+    made: dict[Spec, None] = {}
+    for number, pending in enumerate(_rounds(searches), 1):
+        metric = METRICS[pending[0].grid.options.metric]
+        by_search = [search.specs() for search in pending]
+        specs = list(dict.fromkeys(spec for own in by_search for spec in own))
+        trials = counted(sum(len(search.alive) for search in pending), "trial")
+        executor.run(specs, f"search round {number}, {trials}")
+        made |= dict.fromkeys(specs)
+        for search, own in zip(pending, by_search, strict=True):
+            runs: dict[Config, list[RunResult]] = {}
+            for spec, run in zip(own, executor.results(own, Facts()).runs, strict=True):
+                runs.setdefault(spec.config, []).append(run)
+            search.advance(runs, searched_for(metric))
+    return list(made)

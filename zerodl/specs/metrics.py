@@ -1,0 +1,75 @@
+"""What can be measured of a run, on which rows, and which way is better."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Split(Enum):
+    """The rows that a metric is measured on. The value is their name in a sentence."""
+
+    TRAIN = "training"  # The batches of an epoch, as they were trained on.
+    VALIDATION = "validation"
+    TEST = "test"
+    FULL_TRAIN = "whole-set training"
+
+    @property
+    def held_out(self) -> bool:
+        return self in (Split.VALIDATION, Split.TEST)
+
+
+class Measure(Enum):
+    LOSS = "loss"
+    ACCURACY = "accuracy"
+    TIME = "time"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    split: Split
+    measure: Measure
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.measure is not Measure.ACCURACY
+
+    @property
+    def words(self) -> str:
+        return f"{self.split.value} {self.measure.value}"
+
+    def on(self, split: Split) -> Metric:
+        """The same measure, on other rows."""
+        return metric_of(split, self.measure)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+TRAIN_LOSS = Metric("train_loss", Split.TRAIN, Measure.LOSS)
+TRAIN_ACCURACY = Metric("train_accuracy", Split.TRAIN, Measure.ACCURACY)
+VAL_LOSS = Metric("val_loss", Split.VALIDATION, Measure.LOSS)
+VAL_ACCURACY = Metric("val_accuracy", Split.VALIDATION, Measure.ACCURACY)
+TEST_LOSS = Metric("test_loss", Split.TEST, Measure.LOSS)
+TEST_ACCURACY = Metric("test_accuracy", Split.TEST, Measure.ACCURACY)
+FULL_TRAIN_ACCURACY = Metric("full_train_accuracy", Split.FULL_TRAIN, Measure.ACCURACY)
+TRAIN_SECONDS = Metric("train_seconds", Split.TRAIN, Measure.TIME)
+
+BY_EPOCH = (TRAIN_LOSS, TRAIN_ACCURACY, VAL_LOSS, VAL_ACCURACY, TEST_LOSS, TEST_ACCURACY, FULL_TRAIN_ACCURACY)
+METRICS = {metric.name: metric for metric in (*BY_EPOCH, TRAIN_SECONDS)}
+_BY_MEANING = {(metric.split, metric.measure): metric for metric in METRICS.values()}
+
+
+def metric_of(split: Split, measure: Measure) -> Metric:
+    return _BY_MEANING[split, measure]
+
+
+def watched_for(metric: Metric) -> Metric:
+    """What chooses epochs and models in a sweep that `metric` ranks. The test rows never choose anything."""
+    return metric.on(Split.VALIDATION) if metric.split.held_out else VAL_LOSS
+
+
+def searched_for(metric: Metric) -> Metric:
+    """What a search goes by, in a sweep that `metric` ranks."""
+    return watched_for(metric) if metric.split.held_out else metric

@@ -1,0 +1,76 @@
+"""A piece: a named function with its settings, such as an initializer or an optimizer, ours or the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from zerodl.checks import values
+
+Target = str | Callable[..., Any]  # A dotted path, or the function itself.
+# The ranges of the built-in pieces' settings. Those of a user's own piece are checked by type alone.
+RANGES: dict[str, values.Check] = {
+    "lr": values.positive,
+    "std": values.positive,
+    "gain": values.positive,
+    "eps": values.positive,
+    "momentum": values.share,
+    "alpha": values.share,
+    "beta1": values.share,
+    "beta2": values.share,
+}
+
+
+def unwrapped(function: Any) -> Any:
+    """The function inside a `functools.partial`."""
+    return function.func if isinstance(function, partial) else function
+
+
+def name_of(function: Any) -> str:
+    return getattr(unwrapped(function), "__name__", type(function).__name__)
+
+
+def is_built_in(target: Target) -> bool:
+    home = target if isinstance(target, str) else getattr(unwrapped(target), "__module__", None)
+    return str(home).startswith("zerodl.")
+
+
+def range_of(setting: str, target: Target) -> values.Check:
+    """The check for a numeric setting of this function."""
+    if setting in RANGES and (setting == "lr" or is_built_in(target)):
+        return RANGES[setting]
+    return values.any_number
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`slope` is an activation's derivative, where one is written, and `rate` an optimizer's customary `lr`."""
+
+    name: str
+    target: Target
+    settings: tuple[tuple[str, Any], ...] = ()
+    slope: Target | None = None
+    rate: float | None = None
+
+    @property
+    def is_own(self) -> bool:
+        return not all(is_built_in(target) for target in (self.target, self.slope) if target)
+
+    def with_settings(self, changes: dict[str, Any]) -> Piece:
+        return replace(self, settings=tuple((dict(self.settings) | changes).items()))
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """Rows that came from Python, a DataFrame or a pair of arrays, under a name for the tables."""
+
+    name: str
+    rows: Any
+
+    def __str__(self) -> str:
+        return self.name
