@@ -10,6 +10,8 @@ import numpy as np
 
 from benchmarks.workloads import Workload
 from zerodl import Backend, Stack
+from zerodl.networks.heads import ClassHead
+from zerodl.training.starting import noise_key
 
 Action = Callable[[], float]
 Weights = dict[str, np.ndarray]
@@ -18,6 +20,7 @@ Weights = dict[str, np.ndarray]
 def ours(workload: Workload, backend: Backend, steps: int) -> Action:
     """Unlike the peers, it draws its row numbers on the clock."""
     stack = Stack(workload.recipe, workload.members, workload.rows, backend)
+    stack.plan(steps)
     return lambda: float(stack.train(steps)[0, 0])
 
 
@@ -34,9 +37,13 @@ def jax(workload: Workload, weights: Weights, picks: np.ndarray, unroll: int) ->
     from benchmarks.jax_peer import trainer
 
     w = workload
-    run = trainer(w.settings, w.optimizer, w.activation, w.dropout, w.weight_decay, unroll)
+    run, labels = trainer(w.settings, w, w.recipe.architecture.outputs, unroll), w.rows.labels
+    if w.label_noise:  # JAX gets the first run's noisy labels ready-made.
+        head = Stack(w.recipe, w.members[:1], w.rows, Backend(compile=False)).recorded.model.head
+        assert isinstance(head, ClassHead)
+        labels = head.noise(w.rows, noise_key(0), w.label_noise)[1].astype(np.int32)
     own: Any = (weights, picks) if w.runs > 1 else jax.tree.map(lambda array: array[0], (weights, picks))
-    arguments = jax.device_put((*own, w.rows.x, w.rows.labels))
+    arguments = jax.device_put((*own, w.rows.x, labels))
     compiled = jax.jit(jax.vmap(run, (0, 0, None, None)) if w.runs > 1 else run)
     return lambda: float(np.ravel(jax.block_until_ready(compiled(*arguments))[1])[0])
 

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from benchmarks.options import PLAIN, Options
+
 ACTIVATIONS = {"relu": jax.nn.relu, "leaky_relu": jax.nn.leaky_relu, "sigmoid": jax.nn.sigmoid, "tanh": jnp.tanh}
+ACTIVATIONS |= {"gelu": partial(jax.nn.gelu, approximate=False), "silu": jax.nn.silu}
+ACTIVATIONS |= {"selu": jax.nn.selu, "mish": jax.nn.mish}
 
 
-def _update(name: str, s: dict[str, float], t: Any, w: Any, g: Any, m: Any, v: Any) -> tuple[Any, Any, Any]:
+def _update(name: str, s: dict[str, Any], t: Any, w: Any, g: Any, m: Any, v: Any) -> tuple[Any, Any, Any]:
     """Written apart from zerodl's rules, so that agreeing losses check both."""
     if name in ("momentum", "nesterov"):
         m = s["momentum"] * m + g
@@ -19,54 +24,109 @@ def _update(name: str, s: dict[str, float], t: Any, w: Any, g: Any, m: Any, v: A
     elif name in ("adagrad", "rmsprop"):
         v = v + g * g if name == "adagrad" else s["alpha"] * v + (1 - s["alpha"]) * g * g
         g = g / (jnp.sqrt(v) + s["eps"])
-    elif name == "adam":
+    elif name in ("adam", "adamw"):
         m, v = s["beta1"] * m + (1 - s["beta1"]) * g, s["beta2"] * v + (1 - s["beta2"]) * g * g
         g = m / (1 - s["beta1"] ** t) / (jnp.sqrt(v / (1 - s["beta2"] ** t)) + s["eps"])
     return w - s["lr"] * g, m, v
 
 
-def scores(params: dict[str, Any], x: Any, activation: str = "relu", dropout: float = 0.0, key: Any = None) -> Any:
-    depth = sum(name.endswith(".w") for name in params)
-    for n in range(1, depth + 1):
-        x = jnp.dot(x, params[f"affine{n}.w"], precision="highest") + params[f"affine{n}.b"]
-        if f"norm{n}.gamma" in params:
-            x = (x - x.mean(0)) * jax.lax.rsqrt(x.var(0) + 1e-5) * params[f"norm{n}.gamma"] + params[f"norm{n}.beta"]
-        if n < depth:
-            x = ACTIVATIONS[activation](x)
-            if dropout:
-                x = x * jax.random.bernoulli(jax.random.fold_in(key, n), 1 - dropout, x.shape) / (1 - dropout)
+def _affine(params: dict[str, Any], name: str, x: Any) -> Any:
+    return jnp.dot(x, params[f"{name}.w"], precision="highest") + params[f"{name}.b"]
+
+
+def _normalized(params: dict[str, Any], n: int, x: Any) -> Any:
+    for name, axis in ((f"norm{n}", 0), (f"standardize{n}", 0), (f"layer_norm{n}", 1)):
+        if f"{name}.gamma" in params:
+            unit = (x - x.mean(axis, keepdims=True)) * jax.lax.rsqrt(x.var(axis, keepdims=True) + 1e-5)
+            return unit * params[f"{name}.gamma"] + params[f"{name}.beta"]
     return x
 
 
-def loss_and_accuracy(z: Any, labels: Any) -> tuple[Any, Any]:
-    return -(jax.nn.log_softmax(z) * jax.nn.one_hot(labels, z.shape[1])).sum(1).mean(), (z.argmax(1) == labels).mean()
+def scores(
+    params: dict[str, Any], x: Any, activation: str = "relu", dropout: float = 0.0, key: Any = None, net: str = "mlp"
+) -> Any:
+    depth = sum(name.endswith(".w") for name in params)
+    if net == "own_gate":
+        for n in range(1, depth):
+            x = jax.nn.glu(_affine(params, f"gated{n}", x))
+        return _affine(params, "affine1", x)
+    z = _affine(params, "affine1", x)
+    for n in range(1, depth):
+        x = ACTIVATIONS[activation](_normalized(params, n, z))
+        if dropout:
+            x = x * jax.random.bernoulli(jax.random.fold_in(key, n), 1 - dropout, x.shape) / (1 - dropout)
+        x = _affine(params, f"affine{n + 1}", x)
+        z = z + x / (depth - 2) ** 0.5 if net == "residual" and n < depth - 1 else x
+    return z
 
 
-def trainer(
-    settings: dict[str, float],
-    optimizer: str = "sgd",
-    activation: str = "relu",
-    dropout: float = 0.0,
-    weight_decay: float = 0.0,
-    unroll: int = 1,
-) -> Callable[..., Any]:
-    """A function of (params, picks, x, labels) that gives the new params, mean loss and mean accuracy."""
+def loss_and_accuracy(z: Any, labels: Any, smoothing: float = 0.0, weights: Any = None) -> tuple[Any, Any]:
+    targets = jax.nn.one_hot(labels, z.shape[1])
+    if smoothing:
+        targets = targets * (1 - smoothing) + smoothing / z.shape[1]
+    losses = -(jax.nn.log_softmax(z) * targets).sum(1)
+    return (losses if weights is None else losses * weights[labels]).mean(), (z.argmax(1) == labels).mean()
+
+
+def _regression_loss(name: str, error: Any) -> Any:
+    return (error**2 if name == "mse" else jnp.where(abs(error) < 1, error**2 / 2, abs(error) - 0.5)).mean()
+
+
+def _rate_factor(w: Options, t: Any, steps: int) -> Any:
+    warm = round(w.warmup * steps)
+    progress = jnp.maximum(t - 1 - warm, 0) / (steps - warm)
+    shapes = {
+        "cosine": (1 + jnp.cos(jnp.pi * progress)) / 2,
+        "linear": 1 - progress,
+        "step": 0.1 ** (3 * progress // 1),
+    }
+    return shapes.get(w.schedule, 1.0) * (jnp.minimum(t / warm, 1) if warm else 1.0)
+
+
+def _updated(
+    w: Options, s: dict[str, float], state: dict[str, Any], grads: dict[str, Any], t: Any, steps: int
+) -> dict[str, Any]:
+    if w.clip_norm:
+        norm = jnp.sqrt(sum((g * g).sum() for g in grads.values()))
+        grads = {name: g * jnp.minimum(w.clip_norm / (norm + 1e-6), 1) for name, g in grads.items()}
+    new = {}
+    for name, (value, m, v) in state.items():
+        g, kind = grads[name], "weight" if name.endswith(".w") else "bias"
+        lr = s["lr"] * _rate_factor(w, t, steps) * (w.rates or {}).get(kind, 1.0)
+        if w.weight_decay and kind == "weight" and w.optimizer == "adamw":
+            value = value * (1 - lr * w.weight_decay)
+        elif w.weight_decay and kind == "weight":
+            g = g + w.weight_decay * value
+        new[name] = _update(w.optimizer, s | {"lr": lr}, t, value, g, m, v)
+    return new
+
+
+def trainer(settings: dict[str, float], w: Options = PLAIN, classes: int = 0, unroll: int = 1) -> Callable[..., Any]:
+    """A function of (params, picks, x, labels) that gives the new params, mean loss and mean accuracy.
+
+    Only class weights need the number of `classes`.
+    """
 
     def run(params: dict[str, Any], picks: Any, x: Any, labels: Any) -> Any:
+        weights = None
+        if w.class_weight:
+            counts = jnp.bincount(labels, length=classes)
+            weights = len(labels) / (len(counts) * counts)
+
         def step(carry: Any, rows: Any) -> Any:
             state, t, total, hits = carry
 
             def objective(params: dict[str, Any]) -> Any:
-                key = jax.random.fold_in(jax.random.key(0), t) if dropout else None
-                return loss_and_accuracy(scores(params, x[rows], activation, dropout, key), labels[rows])
+                key = jax.random.fold_in(jax.random.key(0), t) if w.dropout else None
+                z = scores(params, x[rows], w.activation, w.dropout, key, w.net)
+                if w.task == "regression":
+                    return _regression_loss(w.loss, z - labels[rows]), 0.0
+                return loss_and_accuracy(z, labels[rows], w.label_smoothing, weights)
 
             (loss, hit), grads = jax.value_and_grad(objective, has_aux=True)({k: v[0] for k, v in state.items()})
-            if weight_decay:
-                grads = {k: g + weight_decay * state[k][0] if k.endswith(".w") else g for k, g in grads.items()}
-            state = {k: _update(optimizer, settings, t, w, grads[k], m, v) for k, (w, m, v) in state.items()}
-            return (state, t + 1, total + loss, hits + hit), None
+            return (_updated(w, settings, state, grads, t, len(picks)), t + 1, total + loss, hits + hit), None
 
-        state = {k: (w, jnp.zeros_like(w), jnp.zeros_like(w)) for k, w in params.items()}
+        state = {k: (value, jnp.zeros_like(value), jnp.zeros_like(value)) for k, value in params.items()}
         state, _, total, hits = jax.lax.scan(step, (state, 1, 0.0, 0.0), picks, unroll=unroll)[0]
         return {k: v[0] for k, v in state.items()}, total / len(picks), hits / len(picks)
 

@@ -4,23 +4,33 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from zerodl import Architecture, Recipe, Rows, Run, activations, data, optimizers
+from benchmarks.options import Options
+from benchmarks.own_layers import BY_NAME
+from zerodl import Architecture, Recipe, Rows, Run, data, optimizers, setup
+
+NETWORK = ("batch_norm", "layer_norm", "dropout")
+TRAINING = (
+    "weight_decay",
+    "schedule",
+    "warmup",
+    "clip_norm",
+    "label_smoothing",
+    "label_noise",
+    "class_weight",
+    "rates",
+)
 
 
 @dataclass(frozen=True)
-class Workload:
+class Workload(Options):
     source: str
     hidden: tuple[int, ...]
     batch: int
     runs: int = 1
-    activation: str = "relu"
-    optimizer: str = "sgd"
-    batch_norm: bool = False
-    dropout: float = 0.0
-    weight_decay: float = 0.0
 
     @property
     def name(self) -> str:
@@ -28,9 +38,7 @@ class Workload:
             f"{self.source} {'-'.join(map(str, self.hidden))}",
             f"batch {self.batch}" if self.batch > 1 else "online",
         ]
-        parts += [self.activation] * (self.activation != "relu") + [self.optimizer] * (self.optimizer != "sgd")
-        parts += [key.replace("_", " ") for key in ("batch_norm", "dropout", "weight_decay") if getattr(self, key)]
-        return ", ".join(parts)
+        return ", ".join(parts + self.changes)
 
     @property
     def plain(self) -> bool:
@@ -38,13 +46,20 @@ class Workload:
 
     @property
     def rows(self) -> Rows:
-        return _rows(self.source)
+        return _numbers(self.source) if self.task == "regression" else _rows(self.source)
+
+    def _setup(self) -> tuple[Recipe, Run]:
+        net, activation, loss = (BY_NAME.get(name, name) for name in (self.net, self.activation, self.loss))
+        pieces: dict[str, Any] = {"net": net, "activation": activation, "loss": loss, "task": self.task}
+        pieces |= {key: getattr(self, key) for key in NETWORK}
+        outputs = 1 if self.task == "regression" else int(self.rows.labels.max()) + 1
+        architecture = Architecture.of_net(inputs=self.rows.x.shape[1], outputs=outputs, hidden=self.hidden, **pieces)
+        training = {key: getattr(self, key) for key in TRAINING}
+        return setup(architecture, optimizer=self.optimizer, batch_size=self.batch, **training)
 
     @property
     def recipe(self) -> Recipe:
-        sizes = (self.rows.x.shape[1], *self.hidden, int(self.rows.labels.max()) + 1)
-        architecture = Architecture(sizes, activations.BUILT_IN[self.activation], True, self.batch_norm, self.dropout)
-        return Recipe(architecture, optimizers.BUILT_IN[self.optimizer], self.batch, decays=bool(self.weight_decay))
+        return self._setup()[0]
 
     @property
     def settings(self) -> dict[str, float]:
@@ -52,7 +67,15 @@ class Workload:
 
     @property
     def members(self) -> list[Run]:
-        return [Run(seed, weight_decay=self.weight_decay) for seed in range(self.runs)]
+        run = self._setup()[1]
+        return [replace(run, seed=seed) for seed in range(self.runs)]
+
+
+@cache
+def _numbers(source: str) -> Rows:
+    """The class's number, standardized, as a target."""
+    rows = _rows(source)
+    return Rows.of_targets(rows.x, (rows.labels - rows.labels.mean()) / rows.labels.std())
 
 
 @cache
@@ -74,6 +97,34 @@ PIECES = [
     replace(BOOK, dropout=0.2),
     replace(BOOK, weight_decay=0.01),
 ]
+OPTIONS: list[dict[str, Any]] = [
+    *({"activation": name} for name in ("gelu", "silu", "selu", "mish")),
+    {"layer_norm": True},
+    *({"net": name} for name in ("residual", "own_gate", "own_batch_norm")),
+    *({"loss": name} for name in ("mse", "huber", "own_cross_entropy")),
+    {"optimizer": "adamw", "weight_decay": 0.01},
+    {"schedule": "cosine", "warmup": 0.1},
+    *({"schedule": name} for name in ("linear", "step")),
+    {"clip_norm": 1.0},
+    {"label_smoothing": 0.1},
+    {"label_noise": 0.2},
+    {"class_weight": "balanced"},
+    {"rates": {"bias": 0.1}},
+]
+EXTRAS = [replace(workload, **options) for workload in (BOOK, DIGITS[1]) for options in OPTIONS]
+# Each network with a derived backward pass, and the same with a written one.
+PAIRS: list[tuple[dict[str, Any], dict[str, Any]]] = [
+    ({"net": "own_affine"}, {}),
+    ({"activation": "own_silu"}, {"activation": "silu"}),
+    ({"net": "own_batch_norm"}, {"batch_norm": True}),
+    ({"layer_norm": True}, {"net": "written_layer_norm"}),
+    ({"loss": "own_cross_entropy"}, {}),
+]
+DERIVED = [
+    (replace(workload, **derived), replace(workload, **written))
+    for workload in (BOOK, DIGITS[1], replace(DIGITS[1], runs=64))
+    for derived, written in PAIRS
+]
 TABLES = {
     "cpu": [
         *(replace(workload, runs=runs) for workload in DIGITS for runs in (1, 64)),
@@ -87,6 +138,7 @@ TABLES = {
         Workload("dense", (512, 512), 256),
         Workload("dense", (64,), 1),
         *PIECES,
+        *EXTRAS,
     ],
     "gpu": [
         *(replace(workload, runs=runs) for workload in DIGITS for runs in (1, 128, 2048)),

@@ -3,5 +3,7 @@ defaults:
   - _self_
   - init: null
   - optimizer: null
+  - net: null
   - loss: null
+  - schedule: null
   - experiment: null

@@ -1,8 +1,11 @@
 """Small training problems, and the check that two backends solve one alike."""
 
-import numpy as np
+from dataclasses import replace
 
-from zerodl import Architecture, Backend, Recipe, Rows, Run, Stack, activations, optimizers
+import numpy as np
+from own_pieces import CASES
+
+from zerodl import Architecture, Backend, Recipe, Rows, Run, Stack, activations, optimizers, setup
 
 NUMPY = Backend(compile=False)
 
@@ -47,6 +50,7 @@ PIECES = {
 
 def outcome(case, backend, steps):
     stack = Stack(*case, backend)
+    stack.plan(steps)
     return {"train": stack.train(steps), "evaluate": stack.evaluate(case[2]), **stack.weights()}
 
 
@@ -54,6 +58,9 @@ def assert_matches(case, backend, steps=6, reference=NUMPY):
     ours, expected = outcome(case, backend, steps), outcome(case, reference, steps)
     start = Stack(*case, NUMPY).weights()
     for name in ("train", "evaluate"):
+        if case[2].task == "regression":
+            np.testing.assert_allclose(ours.pop(name), expected.pop(name), rtol=1e-4, atol=1e-4, err_msg=name)
+            continue
         (losses, hits), (true_losses, true_hits) = ours.pop(name), expected.pop(name)
         np.testing.assert_allclose(losses, true_losses, rtol=1e-4, atol=1e-6, err_msg=name)
         if case[2].x.any():  # With all-zero inputs the classes tie, and rounding picks the winner.
@@ -62,3 +69,18 @@ def assert_matches(case, backend, steps=6, reference=NUMPY):
         # Measured against how far training moved the weights, or a missing update would pass.
         moved = abs(truth - start[name]).max()
         np.testing.assert_allclose(ours[name], truth, rtol=2e-6, atol=1e-3 * moved + 1e-6, err_msg=name)
+
+
+def new_problem(name, sizes=(9, 17, 3), batch=10, runs=2, rows=77):
+    """One of `own_pieces.CASES`."""
+    network, training = CASES[name]
+    network = {"net": "mlp", "hidden": sizes[1:-1]} | network
+    architecture = Architecture.of_net(inputs=sizes[0], outputs=sizes[-1], **network)
+    recipe, run = setup(architecture, batch_size=batch, **training)
+    rng = np.random.default_rng(sum(sizes))
+    x = rng.normal(size=(rows, sizes[0])).round(3)
+    if architecture.task == "regression":
+        data = Rows.of_targets(x, rng.normal(size=(rows, sizes[-1])).round(3), scales=np.arange(1, sizes[-1] + 1))
+    else:
+        data = Rows(x, np.minimum(rng.integers(2 * sizes[-1], size=rows), sizes[-1] - 1))  # The last class is common.
+    return recipe, [replace(run, seed=seed) for seed in range(runs)], data

@@ -159,7 +159,8 @@ OWN_FILES = {
     "activation/misspelt.yaml": "value: numpy.tanh\nslop: numpy.cos",
     "experiment/good.yaml": "# @package _global_\nsteps: 5\nseeds: 2",
     "experiment/key.yaml": "# @package _global_\nepoch: 5",
-    "experiment/setting.yaml": "# @package _global_\ndefaults: [{override /init: normal}, _self_]\ninit: {sdt: 0.5}",
+    "experiment/setting.yaml": "# @package _global_\ndefaults: [{override /init: normal}, _self_]\ninit: {stdd: 0.5}",
+    "experiment/idle.yaml": "# @package _global_\ninit: {std: 0.5}",
     "experiment/group.yaml": "# @package _global_\noptimiser: {beta1: 0.5}",
 }
 
@@ -188,8 +189,9 @@ def test_a_folder_and_a_setting_may_have_any_name(cli, no_figures, own_folder):
         ("experiment=key", "key.yaml: epoch is not a key; did you mean epochs?"),
         (
             "experiment=setting",
-            "experiment=setting: init.sdt is not a key: no init has a setting sdt; did you mean std?",
+            "experiment=setting: init.stdd is not a key: no init has a setting stdd; did you mean std?",
         ),
+        ("experiment=idle", "experiment=idle: init.std applies to none of these configurations; it needs init=normal"),
         ("experiment=group", "group.yaml: optimiser is not a key; did you mean optimizer?"),
     ],
 )

@@ -159,9 +159,11 @@ def test_japanese_windows_text(file):
             "line 2: '1,234' in column a may group thousands or mark decimals",
         ),
         (csv(FRUIT.assign(label="plum")), "single class"),
-        (csv(FRUIT.assign(label=RNG.normal(size=60))), "zerodl classifies"),
         (csv(FRUIT.rename(columns={"label": "fruit"})), "Candidates: skin, fruit"),
-        (csv(FRUIT[["weight", "size"]].assign(harvest=2020 + np.arange(60) % 3)), "no column looks like classes"),
+        (
+            csv(FRUIT[["weight", "size"]].assign(harvest=2020 + np.arange(60) % 3)),
+            "or looks like classes",
+        ),
         (csv(FRUIT[["weight", "skin", "size"]]), "Candidates: skin"),
         ("1 1:1\n2 1:2\n1 2:\n", "line 3, is cut off or not valid LIBSVM"),
         ("1 1:1\n" * 1500 + "2 1:inf\n", "line 1501"),

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from parity import PIECES, assert_matches, outcome, problem
+from own_pieces import CASES
+from parity import PIECES, assert_matches, new_problem, outcome, problem
 
 from zerodl import Backend, Network, data
 
@@ -26,6 +27,12 @@ SHAPES = {
 @pytest.mark.parametrize("name", PIECES)
 def test_every_piece_matches_the_cpu(name, backend):
     assert_matches(PIECES[name], backend, steps=20, reference=CPU)
+
+
+@pytest.mark.parametrize("backend", [GPU, Backend("gpu", compile=False)], ids=["compiled", "cupy"])
+@pytest.mark.parametrize("name", CASES)
+def test_own_layers_regression_and_training_options_match_the_cpu(name, backend):
+    assert_matches(new_problem(name), backend, steps=20, reference=CPU)
 
 
 @pytest.mark.parametrize("name", SHAPES)

@@ -125,7 +125,7 @@ def test_fit_goes_on_from_the_present_weights():
         ([[0, 1], [np.nan, 1]], [0, 1], {}, "row 1"),
         ([[0, 1e300]], [0], {}, "infinite"),
         ([], [], {}, "empty"),
-        ([[0, 1]], [0], {"optimizer": "adamw"}, "adamw is unknown"),
+        ([[0, 1]], [0], {"optimizer": "lion"}, "lion is unknown"),
         ([[0, 1]], [0], {"momentum": 0.9}, "no setting momentum"),
         ([[0, 1]], [0], {"batch_size": 0}, "whole number from 1"),
         ([[0, 1]], [0], {"lr": -1}, "above 0"),

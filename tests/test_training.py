@@ -49,6 +49,7 @@ def test_config_groups_match_the_library():
         name: {"_target_": f"zerodl.optimizers.{name}", **optimizers.settings_of(rule, {})}
         for name, rule in optimizers.BUILT_IN.items()
     }
+    expected["adamw"]["weight_decay"] = optimizers.decay_of(optimizers.adamw, None)
     assert files["optimizer"] == expected
 
 

@@ -8,6 +8,8 @@ from zerodl import Architecture, Recipe, Rows, Run, Stack, data, initializers
 from zerodl.data.rows import BLOCKS
 from zerodl.lab.answers import statistics
 from zerodl.lab.answers.answer import judge
+from zerodl.lab.answers.comparison import Pair
+from zerodl.lab.answers.statistics import level_for
 from zerodl.lab.reporting import tables, words
 from zerodl.lab.results.records import DataFacts, Facts, Results, RunResult, Status
 from zerodl.training.history import History
@@ -172,3 +174,11 @@ def test_verdicts_in_words():
     assert "within the margin of 0.5" in said(sweep([[1, 2, 3, 4], [1.1, 2, 3.1, 4]], margin=0.5))
     assert "c1 is worse: it diverged in 4 of 4 seeds" in said(sweep([[1, 2, 3, 4], [np.inf] * 4]))
     assert "One seed cannot judge" in said(sweep([[1], [2]]))
+
+
+def test_a_search_that_could_not_choose_is_named_as_the_doubt():
+    first, second = (own.scored for own in judge(sweep([[1, 1.1, 1.2, 1], [2, 2.1, 2.5, 2]])).ranked)
+    level, close_runner_up = level_for([2]), [(0.1, 0.5)]
+    assert Pair(first, second).verdict(level, 0) == "worse"
+    tuned = Pair(first, second, ((), close_runner_up))
+    assert tuned.verdict(level, 0) == "undecided" and "in the tuning" in words.remedy(tuned.remedy(level, 0))

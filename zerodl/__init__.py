@@ -10,7 +10,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_MODULES = ("activations", "data", "initializers", "optimizers")
+_MODULES = ("activations", "data", "initializers", "losses", "nets", "optimizers", "schedules")
 _NAMES_BY_HOME = {
     "activations": ("Activation",),
     "backends": ("Backend",),
@@ -23,12 +23,16 @@ _NAMES_BY_HOME = {
         *("Multiply", "ReLU", "Sigmoid", "SoftmaxWithLoss", "Tanh"),
     ),
     "networks.architecture": ("Architecture",),
+    "networks.checking": ("check_gradients",),
     "networks.network": ("Network",),
     "networks.saved": ("load_model",),
     "optimizers": ("Optimizer",),
+    "training.epochs": ("Budget", "train"),
     "training.history": ("History",),
+    "training.preparing": ("setup",),
     "training.recipe": ("Recipe",),
-    "training.stack": ("Run", "Stack"),
+    "training.run": ("Run",),
+    "training.stack": ("Stack",),
 }
 _HOMES = {name: home for home, names in _NAMES_BY_HOME.items() for name in names}
 __all__ = [*_HOMES, *_MODULES]

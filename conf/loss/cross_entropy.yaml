@@ -1,1 +1,1 @@
-_target_: zerodl.networks.losses.CrossEntropy
+_target_: zerodl.losses.cross_entropy

@@ -39,7 +39,7 @@ class ArrayEngine(Engine):
         x, labels = self.upload(x), self.upload(labels)
 
         def replay(picks: Any) -> None:
-            truth = self.xp.where(picks < 0, -1, labels[picks])[..., None]
+            truth = self.xp.where(picks[..., None] < 0, -1, labels[picks])
             with np.errstate(all="ignore"):  # A diverging run is a result, not a warning.
                 for now in range(picks.shape[1]):
                     batch[...], batch_labels[...] = x[picks[:, now]], truth[:, now]
@@ -52,4 +52,6 @@ class ArrayEngine(Engine):
         inputs, outputs = (tuple(map(self.read, views)) for views in (op.inputs, op.outputs))
         if op.formula:
             return partial(self.ops.map, op.formula, *inputs, out=outputs if len(outputs) > 1 else outputs[0])
+        if op.kind == "columns":
+            return partial(self.ops.columns, inputs, op.spans, *outputs)
         return partial(getattr(self.ops, op.kind), *inputs, *outputs)

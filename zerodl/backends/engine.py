@@ -42,7 +42,10 @@ class Engine(ABC):
 
     @abstractmethod
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        """Compile one of the recording's steps for these float32 rows and int32 labels."""
+        """Compile one of the recording's steps for these rows. Both arrays are float32, with a row for each.
+
+        `labels` is as wide as the step's gather asks. A filler row has -1 in every column of it.
+        """
 
     def read(self, view: View) -> Any:
         """State of all runs, (runs, rows, cols), on the device. It may or may not be a copy."""

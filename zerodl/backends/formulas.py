@@ -28,10 +28,14 @@ class Unsupported(Exception):
 
 
 class Value(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands in for an array, and remembers how it was computed."""
+    """Stands in for an array, and remembers how it was computed.
 
-    def __init__(self, operation: str, kind: str, *arguments: Any) -> None:
+    `extent` is its rows and columns, where a whole layer is traced. By default the arguments' extents broadcast.
+    """
+
+    def __init__(self, operation: str, kind: str, *arguments: Any, extent: tuple[int, int] | None = None) -> None:
         self.operation, self.kind, self.arguments = operation, kind, arguments
+        self.extent: tuple[int, int] = extent or _broadcast(arguments)
 
     def astype(self, dtype: Any) -> Value:
         return _as(self, np.dtype(dtype).kind)
@@ -65,6 +69,18 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(name) if name.startswith("_") else Unsupported(f".{name}")
+
+
+def _broadcast(arguments: Sequence[Any]) -> tuple[int, int]:
+    rows = cols = 1
+    for x in arguments:
+        if isinstance(x, Value):
+            rows, cols = x.extent[0] if rows == 1 else rows, x.extent[1] if cols == 1 else cols
+    return rows, cols
+
+
+def as_float(x: Any) -> Value:
+    return _as(x, "f")
 
 
 def fma(a: Any, b: Any, c: Any) -> Value:
@@ -114,6 +130,8 @@ DERIVED: dict[str, Callable[..., Any]] = {
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
     "log1p": _log1p,
+    "log2": lambda x: np.log(x) * (1 / math.log(2)),
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
     "expm1": lambda x: np.where(abs(x) < 1, np.tanh(x / 2) * (np.exp(x) + 1), np.exp(x) - 1),
     "logaddexp": lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
     "invert": lambda x: x ^ (1 if x.kind == "b" else 0xFFFFFFFF),
@@ -194,11 +212,8 @@ class Formula:
         return sorted(arguments[0] for operation, _, arguments in self.steps if operation == "input")
 
 
-def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) -> Formula:
-    """Call `function` on stand-ins. Repeated and unused work drops out.
-
-    Unless it is `for_compiling`, it may use any elementwise function of NumPy or `scipy.special`.
-    """
+def formula_of(results: Sequence[Value], for_compiling: bool = False) -> Formula:
+    """The steps that lead to these values. Repeated and unused work drops out."""
     steps: dict[tuple[str, str, tuple[Any, ...]], int] = {}
     seen: dict[int, int] = {}
 
@@ -210,10 +225,19 @@ def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) 
             seen[id(value)] = steps.setdefault((value.operation, value.kind, arguments), len(steps))
         return seen[id(value)]
 
+    outputs = tuple(map(position, results))
+    return Formula(tuple(steps), outputs)
+
+
+def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) -> Formula:
+    """Call `function` on stand-ins.
+
+    Unless it is `for_compiling`, it may use any elementwise function of NumPy or `scipy.special`.
+    """
     try:
         result = function(*(Value("input", "f", at) for at in range(arity)))
         results = [_as(x, "f") for x in (result if isinstance(result, tuple) else (result,))]
-        outputs = tuple(map(position, results))
+        return formula_of(results, for_compiling)
     except Unsupported as error:
         if not for_compiling:
             raise InputError(f"the formula {name_of(function)} cannot be traced: it uses {error}") from None
@@ -221,7 +245,6 @@ def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) 
             f"the formula {name_of(function)} cannot be compiled: it uses {error}. "
             "Keep to the operations listed in docs/extending.md, or set compile=false"
         ) from None
-    return Formula(tuple(steps), outputs)
 
 
 def _elementwise(operation: str) -> Callable[..., Any]:

@@ -46,6 +46,8 @@ def _fuse_scaled_adds(ops: list[Op]) -> list[Op]:
         makes_g = len(users) == 2 and product.kind == "matmul" and product.outputs == (g,)
         if not makes_g or update.outputs != (w,) or scale.shape != (1, 1):
             continue
+        if product.inputs[1].flipped or product.inputs[1].fill is not None:  # A GPU scales this factor with a map.
+            continue
         if w not in product.reads and not any(op.writes & product.reads for op in ops[users[0] : users[1]]):
             ops[users[1]] = Op("matmul_add", (w,), (*product.inputs, scale, w))
             del ops[users[0]]

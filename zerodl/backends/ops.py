@@ -30,7 +30,16 @@ class Ops(Protocol):
         """out = a @ b. Either factor may be a `.T`."""
 
     def map(self, formula: Callable[..., Any], *inputs: Buffer, out: Any) -> Any:
-        """out = formula(*inputs), element by element. `out` may be a tuple; one row or one cell broadcasts."""
+        """out = formula(*inputs), element by element. `out` may be a tuple; a row, column or cell broadcasts."""
+
+    def columns(self, parts: Sequence[Buffer], spans: Sequence[tuple[int, int]], out: Buffer) -> Buffer:
+        """out = the columns first:end of each part, side by side."""
+
+    def row_sums(self, x: Buffer, out: Buffer) -> Buffer:
+        """out = each row's sum, as one column."""
+
+    def row_max(self, x: Buffer, out: Buffer) -> Buffer:
+        """out = each row's largest number, as one column."""
 
     def softmax_loss(self, z: Buffer, labels: Buffer, dz: Buffer, loss: Buffer, hit: Buffer) -> None:
         """Per row: cross-entropy, whether the top score is the label's, and the mean loss's gradient.
@@ -65,6 +74,18 @@ class Immediate:
         values = [value.copy() if any(value is x for x in inputs) else value for value in values]
         for target, value in zip(out, values, strict=True):
             target[...] = value
+        return out
+
+    def columns(self, parts: Sequence[Buffer], spans: Sequence[tuple[int, int]], out: Buffer) -> Buffer:
+        out[...] = self.xp.concatenate([x[..., first:end] for x, (first, end) in zip(parts, spans, strict=True)], -1)
+        return out
+
+    def row_sums(self, x: Buffer, out: Buffer) -> Buffer:
+        out[...] = x.sum(-1, keepdims=True)
+        return out
+
+    def row_max(self, x: Buffer, out: Buffer) -> Buffer:
+        out[...] = x.max(-1, keepdims=True)
         return out
 
     def softmax_loss(self, z: Buffer, labels: Buffer, dz: Buffer, loss: Buffer, hit: Buffer) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,8 +35,18 @@ RULES: dict[str, tuple[Callable[..., Any] | None, ...]] = {
 UNBOUNDED = {"divide", "sqrt", "exp", "log"}
 
 
+def shares(operation: str, dy: Any, y: Any, arguments: Sequence[Any]) -> list[Any]:
+    """What one step passes back to each of its arguments, or None. They may be arrays or stand-ins."""
+    if operation not in RULES:
+        raise InputError(f"zerodl cannot derive the slope of {operation}; write the slope or the backward pass")
+    found: list[Any] = [None if rule is None else rule(dy, y, *arguments) for rule in RULES[operation]]
+    if operation in UNBOUNDED:  # No gradient times infinity is still no gradient.
+        return [np.where(dy == 0, 0, share) for share in found]
+    return found
+
+
 def gradients(formula: Formula, inputs: tuple[Any, ...], dy: Any) -> list[Any]:
-    """Pass `dy` from the formula's one output back to each of its inputs. They may be arrays or stand-ins."""
+    """Pass `dy` from the formula's one output back to each of its inputs."""
     values = step_values(formula, inputs)
     passed: dict[int, Any] = {formula.outputs[0]: dy}
     found: list[Any] = [0.0] * len(inputs)
@@ -46,15 +56,10 @@ def gradients(formula: Formula, inputs: tuple[Any, ...], dy: Any) -> list[Any]:
         if operation == "input":
             found[arguments[0]] = passed[at]
             continue
-        if operation not in RULES:
-            raise InputError(f"zerodl cannot derive the slope of {operation}; give it in an Activation(value, slope)")
-        for rule, argument in zip(RULES[operation], arguments, strict=True):
-            if rule is None or formula.steps[argument][0] == "constant":
-                continue
-            share = rule(passed[at], values[at], *(values[own] for own in arguments))
-            if operation in UNBOUNDED:  # No gradient times infinity is still no gradient.
-                share = np.where(passed[at] == 0, 0, share)
-            passed[argument] = passed[argument] + share if argument in passed else share
+        own = shares(operation, passed[at], values[at], [values[argument] for argument in arguments])
+        for argument, share in zip(arguments, own, strict=True):
+            if share is not None:
+                passed[argument] = passed[argument] + share if argument in passed else share
     return found
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class View:
     fill: float | None = None
     flipped: bool = False
 
+    def __hash__(self) -> int:
+        return self.number
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows, self.cols
@@ -34,10 +38,20 @@ class View:
         return self.T if self.flipped else self
 
 
+class Copy(NamedTuple):
+    """`width` columns of `source`, from its column `first` on, go to the output's column `target`."""
+
+    source: View
+    first: int
+    width: int
+    target: int
+
+
 @dataclass(frozen=True)
 class Op:
-    """One call of a primitive: `gather`, `matmul`, `map` or `softmax_loss`.
+    """One call of a primitive: `gather`, `matmul`, `map`, `columns`, `row_sums`, `row_max` or `softmax_loss`.
 
+    `spans` has, for each input of `columns`, the first column that it gives and the one after its last.
     Fusion adds `matmul_add`, whose inputs (a, b, scale, out) mean out -= scale * (a @ b).
     """
 
@@ -45,12 +59,13 @@ class Op:
     outputs: tuple[View, ...]
     inputs: tuple[View, ...] = ()
     formula: Callable[..., Any] | None = None
+    spans: tuple[tuple[int, int], ...] = ()
 
-    @property
+    @cached_property
     def reads(self) -> set[View]:
         return {view.base for view in self.inputs}
 
-    @property
+    @cached_property
     def writes(self) -> set[View]:
         return set(self.outputs)
 
@@ -59,6 +74,15 @@ class Op:
         """Multiply-adds for a product, else elements written."""
         rows, cols = self.outputs[0].shape
         return rows * cols * (self.inputs[0].cols if self.kind.startswith("matmul") else 1)
+
+    @property
+    def copies(self) -> list[Copy]:
+        """What a `columns` op comes to."""
+        copies, target = [], 0
+        for source, (first, end) in zip(self.inputs, self.spans, strict=True):
+            copies.append(Copy(source, first, end - first, target))
+            target += end - first
+        return copies
 
     def renamed(self, names: dict[View, View]) -> Op:
         def rename(view: View) -> View:
@@ -112,9 +136,27 @@ class Tape:
         outputs = out if isinstance(out, tuple) else (out,)
         shape = outputs[0].shape
         assert all(view.shape == shape for view in outputs)
-        assert all(view.shape in (shape, (1, shape[1]), (1, 1)) and not view.flipped for view in inputs)
+        assert all(view.rows in (1, shape[0]) and view.cols in (1, shape[1]) and not view.flipped for view in inputs)
         self.ops.append(Op("map", outputs, inputs, formula))
         return out
+
+    def columns(self, parts: Sequence[View], spans: Sequence[tuple[int, int]], out: View) -> View:
+        assert sum(end - first for first, end in spans) == out.cols
+        for part, (first, end) in zip(parts, spans, strict=True):
+            assert part.rows == out.rows and 0 <= first < end <= part.cols and not part.flipped
+        self.ops.append(Op("columns", (out,), tuple(parts), spans=tuple(spans)))
+        return out
+
+    def _along_rows(self, kind: str, x: View, out: View) -> View:
+        assert out.shape == (x.rows, 1) and not x.flipped
+        self.ops.append(Op(kind, (out,), (x,)))
+        return out
+
+    def row_sums(self, x: View, out: View) -> View:
+        return self._along_rows("row_sums", x, out)
+
+    def row_max(self, x: View, out: View) -> View:
+        return self._along_rows("row_max", x, out)
 
     def softmax_loss(self, z: View, labels: View, dz: View, loss: View, hit: View) -> None:
         self.ops.append(Op("softmax_loss", (dz, loss, hit), (z, labels)))

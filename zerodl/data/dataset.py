@@ -25,7 +25,9 @@ TEST_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Label i stands for `classes[i]`. `summary` says, for the user, what was understood, and has the `warnings` too.
+    """Label i stands for `classes[i]`. In regression there are no classes, and the targets are standardized.
+
+    `summary` says, for the user, what was understood, and has the `warnings` too.
 
     The units give each held-out row the number of its group, of its set of copies, or else one of its own. A row has
     the same number in every split of its source. Built-in data has none.
@@ -41,6 +43,11 @@ class Dataset:
     validation_units: np.ndarray | None = None
     test_units: np.ndarray | None = None
 
+    @property
+    def outputs(self) -> int:
+        """How wide a network's last layer must be."""
+        return len(self.classes) or self.train.labels.shape[1]
+
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any number that training or evaluation sees."""
@@ -49,25 +56,32 @@ class Dataset:
             digest.update(repr((rows and rows.x.shape, len(self.classes))).encode())
             for array in (rows.x, rows.labels) if rows else ():
                 digest.update(array.data)
+        if self.encoder.targets:  # The metrics are in the targets' own units.
+            digest.update(repr(self.encoder.targets.scale).encode())
         return digest.hexdigest()
 
 
 def _cut(source: Source, train: np.ndarray, train_rows: int | None) -> np.ndarray:
     if train_rows is None:
         return train
-    if not len(source.classes) <= train_rows <= len(train):
+    least = int(source.labels.max()) + 1
+    if not least <= train_rows <= len(train):
+        each = "class" if source.classes else "range of the target"
         raise InputError(
-            f"train_rows={train_rows} must be from {len(source.classes)} (a row per class) to {len(train)} "
-            f"for {source.name}"
+            f"train_rows={train_rows} must be from {least} (a row per {each}) to {len(train)} for {source.name}"
         )
     return hold_out(source.labels, train, len(train) - train_rows)[0]
 
 
 def _encoded(source: Source, encoder: Encoder, part: Sheet | np.ndarray) -> Rows | None:
     """`part` is a sheet of its own, or rows of the training sheet."""
-    if isinstance(part, Sheet):
-        return Rows(encoder.encode(part, np.arange(len(part))), source.labels_of(part))
-    return Rows(encoder.encode(source.train, part), source.labels[part]) if len(part) else None
+    sheet, rows = (part, np.arange(len(part))) if isinstance(part, Sheet) else (source.train, part)
+    if not len(rows):
+        return None
+    x = encoder.encode(sheet, rows)
+    if encoder.targets and sheet.targets is not None:
+        return Rows.of_targets(x, encoder.targets.standardized(sheet.targets[rows]), encoder.targets.scale)
+    return Rows(x, source.labels_of(sheet)[rows])
 
 
 def _units(source: Source, part: Sheet | np.ndarray) -> np.ndarray | None:
@@ -161,16 +175,19 @@ def load(
     data: Data,
     test_data: Data | None = None,
     *,
-    label: ColumnKey | None = None,
+    label: ColumnKey | Sequence[ColumnKey] | None = None,
     ignore: Sequence[ColumnKey] = (),
     group: ColumnKey | None = None,
     time: ColumnKey | None = None,
     categorical: Sequence[ColumnKey] = (),
     encoding: str | None = None,
+    task: str = "auto",
     validation: float = 0.1,
     train_rows: int | None = None,
     test_share: float = TEST_SHARE,
 ) -> Dataset:
     """`read`, then `prepare`."""
-    source = read(data, test_data, label, ignore, group=group, time=time, categorical=categorical, encoding=encoding)
+    source = read(
+        data, test_data, label, ignore, group=group, time=time, categorical=categorical, encoding=encoding, task=task
+    )
     return prepare(source, validation, train_rows, test_share)

@@ -10,7 +10,7 @@ import numpy as np
 
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
-from zerodl.data.names import Coded, numeric
+from zerodl.data.names import Coded
 
 # The first of these tiers that a header matches decides.
 PLAIN_NAMES = ("label", "labels", "class", "classes", "target")
@@ -77,7 +77,7 @@ def guess(path: Path, columns: Mapping[str, Column], header: bool) -> str:
         return candidates[0]
     how = "label=NAME" if header else "label=POSITION, from 0"
     if not candidates:
-        raise InputError(f"{path}: no column looks like classes, and zerodl only classifies; if one does, set {how}")
+        raise InputError(f"{path}: no column is named as a label or looks like classes; set {how}")
     raise InputError(f"{path}: the label is not plain; set {how}. Candidates: {listed(candidates, 12)}")
 
 
@@ -94,18 +94,8 @@ def check_classes(path: Path, name: str | None, labels: Coded) -> None:
     what = f"{path}: the label column {name}" if name else f"{path}: the label"
     if count < 2:
         raise InputError(f"{what} has a single class ({listed(labels.names) or 'none'}); training needs at least two")
-    if count > max(20, 0.6 * len(labels.codes)) or _are_measurements(labels.names):
+    if count > max(20, 0.6 * len(labels.codes)):
         raise InputError(
-            f"{what} has {count:,} different values in {len(labels.codes):,} rows, "
-            "so it is continuous or an identifier. "
-            "zerodl classifies: choose another label=, or group the values into classes"
+            f"{what} has {count:,} different values in {len(labels.codes):,} rows, which is too many for classes; "
+            "choose another label=, or if they are numbers to estimate, set task=regression"
         )
-
-
-def _are_measurements(names: list[str]) -> bool:
-    values = numeric(names)
-    if values is None:
-        return False
-    if (values % 1).any():
-        return len(names) > 10
-    return bool(len(names) > 30 and np.ptp(values) > 3 * len(names))

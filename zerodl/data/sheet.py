@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,8 @@ from zerodl.checks import memory
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import counted
 from zerodl.data.names import Coded, code_array
+from zerodl.data.targets import is_regression, strata
+from zerodl.specs.metrics import CLASSIFICATION, REGRESSION
 
 LARGEST = float(np.finfo(np.float32).max)
 CELLS_AT_ONCE = 1 << 16  # A piece that stays in the cache.
@@ -37,6 +39,11 @@ class Schema:
     groups: Sequence[str] = ()
     label_type: str = "str"
     label_marks: Sequence[str] = ()  # Classes, such as NA, that elsewhere mean a missing cell.
+    targets: Sequence[str] = ()  # In regression. The first is the `label`, where columns have names.
+
+    @property
+    def unlabelled(self) -> list[str]:
+        return [name for name in self.columns if name != self.label and name not in self.targets]
 
     @property
     def features(self) -> list[str]:
@@ -58,11 +65,13 @@ class Request:
     like: Schema | None = None
     labelled: bool = True  # False for rows to predict: a label column may be absent, and no row is left out.
     copy: Sequence[ColumnKey] = ()  # Columns to hand back as they are written.
+    more_labels: Sequence[ColumnKey] = ()  # Further targets.
+    task: str | None = None  # None leaves it to the label's values.
 
     @property
     def columns(self) -> list[ColumnKey]:
         """All that the user named."""
-        named = (self.label, self.group, self.time, *self.ignore, *self.categorical, *self.copy)
+        named = (self.label, *self.more_labels, self.group, self.time, *self.ignore, *self.categorical, *self.copy)
         return [column for column in named if column is not None]
 
 
@@ -84,6 +93,8 @@ class Sheet:
 
     A large table is kept as float32. So that its columns with a large offset keep their digits, `origin` has been
     taken off them; `take` puts it back.
+
+    In regression, `targets` is (rows, targets), and the `labels` are ranges of the first.
     """
 
     path: Path
@@ -97,6 +108,7 @@ class Sheet:
     times: np.ndarray | None = None  # The user's time=.
     copied: Mapping[str, Sequence[str]] = field(default_factory=dict)
     remarks: Remarks = field(default_factory=Remarks)
+    targets: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -133,7 +145,7 @@ def _check_matrix(path: Path, x: np.ndarray, labels: np.ndarray | None, request:
         raise InputError(f"{path} has no named columns, so {options} not apply to it")
     if x.dtype.kind not in "biuf" or x.ndim < 2 or not x.size:
         raise InputError(f"{path} must hold rows of numbers, but holds {x.dtype} of shape {x.shape}")
-    if labels is not None and labels.shape != (len(x),):
+    if labels is not None and labels.shape[:1] != (len(x),):
         raise InputError(f"{path} has {len(x)} rows but labels of shape {labels.shape}")
     memory.require(x.size, f"{path}: {len(x):,} rows of {x[0].size:,} features")
     like = request.like
@@ -142,17 +154,58 @@ def _check_matrix(path: Path, x: np.ndarray, labels: np.ndarray | None, request:
         raise InputError(f"{path} has {x[0].size} numeric features, but the training data had {wanted} columns")
 
 
+def without_padding(path: Path, y: np.ndarray, request: Request) -> np.ndarray:
+    """Keras also keeps labels as one column, or one-hot."""
+    if y.ndim > 2 or not y.size:
+        raise InputError(f"{path} has labels of shape {y.shape}; there must be one, or a row of targets, for each row")
+    if y.ndim == 2 and y.shape[1] == 1:
+        return y[:, 0]
+    for_classes = not request.like.targets if request.like else request.task != REGRESSION
+    one_hot = y.ndim == 2 and y.dtype.kind in "biuf" and ((y == 0) | (y == 1)).all() and (y.sum(1) == 1).all()
+    return y.argmax(1) if one_hot and for_classes else y
+
+
+def _as_targets(path: Path, y: np.ndarray, request: Request) -> np.ndarray | None:
+    """(rows, targets), or None if these labels are classes."""
+    like, numeric = request.like, y.dtype.kind in "biuf"
+    if like:
+        wanted = bool(like.targets)
+    elif y.ndim == 2:
+        wanted = request.task != CLASSIFICATION
+    else:
+        wanted = is_regression(request.task, "", y) if numeric else request.task == REGRESSION
+    if not wanted and y.ndim == 1:
+        return None
+    if not (wanted and numeric):
+        need = "numbers to estimate" if wanted else "one class for each row"
+        raise InputError(f"{path} has labels of type {y.dtype} and shape {y.shape}, which are not {need}")
+    values = y.reshape(len(y), -1).astype(float)
+    if like and values.shape[1] != len(like.targets):
+        raise InputError(f"{path} has {counted(values.shape[1], 'target')}, but training had {len(like.targets)}")
+    if (row := first_infinite(values)) is not None:
+        raise InputError(f"{path}: row {row + 1} has an infinite target")
+    return values
+
+
 def matrix_sheet(path: Path, x: np.ndarray, labels: np.ndarray | Coded | None, request: Request) -> Sheet:
     """A sheet for a format without named columns. Images are flattened."""
     _check_matrix(path, x, labels.codes if isinstance(labels, Coded) else labels, request)
-    x, label_type, remarks = x.reshape(len(x), -1), "str", Remarks()
+    x, remarks = x.reshape(len(x), -1), Remarks()
     if x.dtype == np.float16:
         x = x.astype(np.float32)
     if (row := first_infinite(x)) is not None:
         raise InputError(f"{path}: row {row + 1} has an infinite value")
+    schema, values = Schema(x.shape[1]), None
     if isinstance(labels, np.ndarray):
-        label_type, labels = LABEL_TYPES.get(labels.dtype.kind, "str"), code_array(labels)
+        y = without_padding(path, labels, request)
+        values = _as_targets(path, y, request)
+        if values is None:
+            schema, labels = replace(schema, label_type=LABEL_TYPES.get(y.dtype.kind, "str")), code_array(y)
+        else:
+            names = ["y"] if y.ndim == 1 else [f"y{at}" for at in range(y.shape[1])]
+            schema, labels = replace(schema, targets=names), strata(values)
     if labels is not None and request.labelled and (unlabelled := labels.codes < 0).any():
         remarks.notes.append(f"left out {counted(int(unlabelled.sum()), 'row')} of {path.name} without a label")
         x, labels = x[~unlabelled], labels.take(~unlabelled)
-    return Sheet(path, Schema(x.shape[1], label_type=label_type), x, labels, remarks=remarks)
+        values = None if values is None else values[~unlabelled]
+    return Sheet(path, schema, x, labels, remarks=remarks, targets=values)

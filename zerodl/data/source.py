@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,9 @@ from zerodl.data.leaks.findings import Findings, examine, refuse_the_same
 from zerodl.data.readers.formats import read_sheets
 from zerodl.data.sheet import ColumnKey, Request, Sheet, matrix_sheet
 from zerodl.data.split import ByRow, ByTime, ByUnit, Folds, Splitter
+from zerodl.data.targets import check_varied
+from zerodl.specs.config import checked
+from zerodl.specs.metrics import CLASSIFICATION
 
 Data = Any  # "digits", "mnist", "fashion_mnist", a path, a DataFrame, or a pair (x, y).
 MOST_REMEMBERED_SHUFFLES = 8
@@ -54,7 +57,11 @@ class Source:
 
     @cached_property
     def classes(self) -> list[str]:
+        """Empty in regression."""
         assert self.train.labels
+        if self.train.targets is not None:
+            check_varied(self.train.path, self.train.schema.targets, self.train.targets)
+            return []
         check_classes(self.train.path, self.train.schema.label, self.train.labels)
         return self.train.labels.names
 
@@ -63,9 +70,9 @@ class Source:
         return self.labels_of(self.train)
 
     def labels_of(self, sheet: Sheet) -> np.ndarray:
-        """Each row's place among the classes."""
+        """Each row's place among the classes, or in regression among the ranges of its target."""
         assert sheet.labels
-        if sheet.labels.names == self.classes:
+        if not self.classes or sheet.labels.names == self.classes:
             return sheet.labels.codes
         labels = sheet.labels.among(self.classes)
         if unknown := [sheet.labels.names[at] for at in np.unique(sheet.labels.codes[labels < 0])]:
@@ -140,22 +147,28 @@ def _key(column: Any) -> Any:
 def _keys(columns: Sequence[ColumnKey] | ColumnKey | None) -> list[ColumnKey]:
     if columns is None:
         return []
-    return [columns] if isinstance(columns, str | int) else list(map(_key, columns))
+    return [columns] if isinstance(columns, str | int | float) else list(map(_key, columns))
 
 
 def read(
     data: Data,
     test_data: Data | None = None,
-    label: ColumnKey | None = None,
+    label: ColumnKey | Sequence[ColumnKey] | None = None,
     ignore: Sequence[ColumnKey] = (),
     *,
     group: ColumnKey | None = None,
     time: ColumnKey | None = None,
     categorical: Sequence[ColumnKey] = (),
     encoding: str | None = None,
+    task: str = "auto",
 ) -> Source:
     """`data` is "digits", "mnist", "fashion_mnist", a path, a DataFrame, or a pair (x, y). See docs/data.md."""
-    request = Request(_key(label), _keys(ignore), _key(group), _key(time), _keys(categorical), encoding)
+    labels = _keys(_key(label))
+    first, more = labels[0] if labels else None, labels[1:]
+    request = Request(first, _keys(ignore), _key(group), _key(time), _keys(categorical), encoding)
+    request = replace(request, more_labels=more, task=None if checked("task", task) == "auto" else task)
+    if more and task == CLASSIFICATION:
+        raise InputError("several labels are targets for regression; for classes, name one column in label=")
     built_in = isinstance(data, str) and (data == "digits" or data in named.SETS)
     train, *others = _built_in(data, request) if built_in else read_sheets(data, request)
     test, validation = [*others, None, None][:2]

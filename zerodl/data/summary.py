@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from zerodl.checks.text import counted, listed, one_line
+from zerodl.data.names import numeric
 from zerodl.data.sheet import Remarks
 from zerodl.data.source import Source
+
+FEW_CLASSES = 3  # More numbers than these may be a score or a count.
 
 
 class Sizes(NamedTuple):
@@ -18,16 +21,29 @@ class Sizes(NamedTuple):
     left_out: int = 0  # By a cut in time through their group.
 
 
+def _of_the_label(source: Source) -> list[str]:
+    schema, targets = source.train.schema, source.train.targets
+    if targets is not None:
+        names = listed(list(schema.targets))
+        span = f" (from {targets.min():.4g} to {targets.max():.4g})" if len(schema.targets) == 1 else ""
+        return [f"regression of {names if schema.header or not schema.columns else f'column {names}'}{span}"]
+    classes = f"{len(source.classes):,} classes ({listed(source.classes, 10)})"
+    if not schema.label:
+        return [classes]
+    return [f"label {schema.label}" if schema.header else f"label in column {schema.label}", classes]
+
+
 def _first_line(source: Source, sizes: Sizes, features: int) -> str:
-    schema = source.train.schema
     facts = [counted(sizes.rows or sizes.train + sizes.validation + sizes.test, "row"), counted(features, "feature")]
-    if schema.label:
-        facts.append(f"label {schema.label}" if schema.header else f"label in column {schema.label}")
-    facts.append(f"{len(source.classes):,} classes ({listed(source.classes, 10)})")
+    facts += _of_the_label(source)
     split = f"{sizes.train:,} train, {sizes.validation:,} validation"
     if sizes.folds > 1:
         split = f"{sizes.folds} folds of about {sizes.train:,} train and {sizes.validation:,} validation"
     return f"{source.name}: {', '.join(facts)}; {split}, {sizes.test:,} test."
+
+
+def _could_be_amounts(source: Source) -> bool:
+    return not source.built_in and len(source.classes) > FEW_CLASSES and numeric(source.classes) is not None
 
 
 def describe(source: Source, sizes: Sizes, features: int, encoding: str) -> tuple[str, tuple[str, ...]]:
@@ -40,6 +56,8 @@ def describe(source: Source, sizes: Sizes, features: int, encoding: str) -> tupl
     for sheet in (source.train, source.test):
         if sheet is not None:
             remarks.add(sheet.remarks)
+    if _could_be_amounts(source):
+        remarks.notes.append("took the label's numbers for classes; task=regression estimates them as amounts")
     remarks.add(source.findings.remarks)
     warnings = tuple(one_line(warning) for warning in remarks.warnings)
     lines = [f"  {one_line(note)}" for note in remarks.notes] + [f"  warning: {warning}" for warning in warnings]

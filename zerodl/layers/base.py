@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
 
+WEIGHT, BIAS, SCALE = "weight", "bias", "scale"  # The usual kinds of parameter.
+
 
 class Parameter(NamedTuple):
+    """Learning rates may differ by `kind`, and only weights decay."""
+
     value: Buffer
     gradient: Buffer
-    decays: bool = False
+    kind: str
 
 
 class Layer:
@@ -30,12 +34,27 @@ class Layer:
             self._buffers[name] = self.ops.buffer(shape, fill)
         return self._buffers[name]
 
-    def parameter(self, name: str, shape: Sequence[int], fill: float, decays: bool = False) -> tuple[Buffer, Buffer]:
-        self.parameters[name] = Parameter(self.ops.buffer(shape, fill), self.ops.buffer(shape), decays)
+    def parameter(self, name: str, shape: Sequence[int], fill: float, kind: str) -> tuple[Buffer, Buffer]:
+        self.parameters[name] = Parameter(self.ops.buffer(shape, fill), self.ops.buffer(shape), kind)
         return self.parameters[name][:2]
 
+    def filled(self, shape: tuple[int, int], fill: float) -> Buffer:
+        """A constant matrix."""
+        return self.buffer(f"{shape} of {fill}", shape, fill)
+
+    def number(self, value: float) -> Buffer:
+        return self.filled((1, 1), value)
+
     def column_sums(self, x: Buffer, out: Buffer) -> Buffer:
-        return self.ops.matmul(self.buffer("ones", (1, x.shape[0]), 1), x, out)
+        return self.ops.matmul(self.filled((1, x.shape[0]), 1), x, out)
+
+    def join(self, parts: Sequence[Buffer], out: Buffer) -> Buffer:
+        """out = the parts, side by side."""
+        return self.ops.columns(parts, [(0, part.shape[1]) for part in parts], out)
+
+    def multiplied_by(self, name: str, x: Buffer) -> Buffer:
+        """The rows that meet the weights `name` in a product, when the layer is given `x`. None if there are none."""
+        return x
 
     def rows(self, x: Any, width: int) -> Buffer:
         x = self.ops.accept(x)

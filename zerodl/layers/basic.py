@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from zerodl import activations
-from zerodl.backends.ops import Buffer, Ops
+from zerodl.backends.formulas import trace
+from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
-from zerodl.layers.base import Layer
+from zerodl.layers.base import BIAS, WEIGHT, Layer
 from zerodl.specs.pieces import name_of
 
 
@@ -42,10 +44,10 @@ class Affine(Layer):
 
     def __init__(self, fan_in: int, fan_out: int, bias: bool = True, ops: Ops | None = None) -> None:
         super().__init__(ops)
-        self.w, self.dw = self.parameter("w", (fan_in, fan_out), 0, decays=True)
+        self.w, self.dw = self.parameter("w", (fan_in, fan_out), 0, WEIGHT)
         self.b = self.db = None
         if bias:
-            self.b, self.db = self.parameter("b", (1, fan_out), 0)
+            self.b, self.db = self.parameter("b", (1, fan_out), 0, BIAS)
 
     def forward(self, x: Any) -> Buffer:
         self.x = self.rows(x, self.w.shape[0])
@@ -60,19 +62,33 @@ class Affine(Layer):
         return self.ops.matmul(dy, self.w.T, self.buffer("dx", self.x.shape)) if need_dx else None
 
 
+def _reads_x(slope: Callable[[Any, Any], Any]) -> bool:
+    try:
+        return 0 in trace(slope, 2, for_compiling=False).used_inputs
+    except Exception:  # With compile=false it need not be traceable, and otherwise compiling says what is wrong.
+        return False
+
+
 class Activate(Layer):
     """y = value(x), element by element."""
 
     def __init__(self, activation: activations.Choice, ops: Ops | None = None) -> None:
         super().__init__(ops)
         self.activation = activations.chosen(activation)
+        # A slope that starts from x repeats much of the value's work, which compiling both into one map saves.
+        self.slope_ahead = not isinstance(self.ops, Immediate) and _reads_x(self.activation.slope)
 
     def forward(self, x: Any) -> Buffer:
         self.x = self.ops.accept(x)
         self.y = self.ops.map(self.activation.value, self.x, out=self.buffer("y", self.x.shape))
+        if self.slope_ahead and self.training:
+            self.slope = self.ops.map(self.activation.slope, self.x, self.y, out=self.buffer("slope", self.x.shape))
         return self.y
 
     def backward(self, dy: Any) -> Buffer:
+        if self.slope_ahead:
+            return self.ops.map(operator.mul, dy, self.slope, out=self.buffer("dx", self.x.shape))
+
         def chain(dy: Any, x: Any, y: Any) -> Any:
             return dy * self.activation.slope(x, y)
 

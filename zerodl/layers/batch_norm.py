@@ -9,7 +9,7 @@ import numpy as np
 
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.checks.errors import InputError
-from zerodl.layers.base import Layer
+from zerodl.layers.base import BIAS, SCALE, Layer
 
 
 class BatchNorm(Layer):
@@ -22,8 +22,8 @@ class BatchNorm(Layer):
 
     def __init__(self, width: int, ops: Ops | None = None) -> None:
         super().__init__(ops)
-        self.gamma, self.dgamma = self.parameter("gamma", (1, width), 1)
-        self.beta, self.dbeta = self.parameter("beta", (1, width), 0)
+        self.gamma, self.dgamma = self.parameter("gamma", (1, width), 1, SCALE)
+        self.beta, self.dbeta = self.parameter("beta", (1, width), 0, BIAS)
         self.mean = self.statistics["mean"] = self.ops.buffer((1, width), 0)
         self.variance = self.statistics["variance"] = self.ops.buffer((1, width), 1)
 
@@ -41,7 +41,7 @@ class BatchNorm(Layer):
         ops, row, count = self.ops, self.gamma.shape, x.shape[0]
         if count < 2:
             raise InputError("batch norm needs at least 2 rows in a training batch")
-        self.share = self.buffer(f"1/{count}", (1, 1), 1 / count)
+        self.share = self.number(1 / count)
         mean, variance = self.buffer("mean", row), self.buffer("variance", row)
         ops.map(operator.mul, self.column_sums(x, mean), self.share, out=mean)
         squares = ops.map(lambda x, mean: np.square(x - mean), x, mean, out=self.buffer("squares", x.shape))

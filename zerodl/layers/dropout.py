@@ -9,21 +9,11 @@ import numpy as np
 
 from zerodl.backends.ops import COUNT, Buffer, Ops
 from zerodl.layers.base import Layer
-
-SPAN = 1 << 24  # float32 holds every whole number below this.
-
-
-def _scramble(bits: Any) -> Any:
-    """MurmurHash3's 32-bit finalizer."""
-    bits = (bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B)
-    bits = (bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35)
-    return bits ^ (bits >> np.uint32(16))
+from zerodl.layers.counting import SPAN, random_number
 
 
 def _gain(cell: Any, key: Any, clock: Any, rate: Any) -> Any:
-    stream = _scramble(cell.astype(np.uint32) + _scramble(key.astype(np.uint32)))
-    bits = _scramble(stream ^ _scramble(clock.astype(np.uint32)))
-    return ((bits >> np.uint32(8)).astype(np.float32) >= rate * SPAN) * (1 / (1 - rate))
+    return (random_number(cell, key, clock) >= rate * SPAN) * (1 / (1 - rate))
 
 
 class Dropout(Layer):

@@ -1,73 +1,43 @@
-"""A network's description: a sequence of layer specs and a loss, as frozen values."""
+"""A network's description: layer specs and a loss, as frozen values."""
 
 from __future__ import annotations
 
+import inspect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from zerodl import activations
-from zerodl.backends.ops import Ops
+from zerodl import activations, losses, nets
+from zerodl.autodiff.matrix import tracing
 from zerodl.checks import values
 from zerodl.checks.errors import InputError
-from zerodl.layers import Activate, Affine, BatchNorm, Dropout, Layer
-from zerodl.networks.losses import CrossEntropy, Loss
+from zerodl.layers import custom
+from zerodl.layers.base import WEIGHT
+from zerodl.layers.specs import (
+    ActivationSpec,
+    AddSpec,
+    Branches,
+    DropoutSpec,
+    LayerSpec,
+    Spec,
+    TracedSpec,
+    leaves,
+    width_after,
+)
+from zerodl.losses import Loss
 from zerodl.specs.config import checked
+from zerodl.specs.pieces import NET_KEYS, name_of
+from zerodl.specs.settings import defaults
 
 
-@dataclass(frozen=True)
-class LayerSpec:
-    """A layer is named by its `kind` and its `number` among those of that kind, as in "affine2"."""
+class Placed(NamedTuple):
+    """A layer in its network: its `number` among those of its kind, and its input's `width`."""
 
-    kind: ClassVar[str]
-
-    def width_after(self, width: int) -> int:
-        return width
-
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        """The layer itself, for inputs of this `width`."""
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class AffineSpec(LayerSpec):
-    kind = "affine"
+    spec: LayerSpec
+    number: int
     width: int
-    bias: bool = True
-
-    def width_after(self, width: int) -> int:
-        return self.width
-
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        return Affine(width, self.width, self.bias, ops)
-
-
-@dataclass(frozen=True)
-class BatchNormSpec(LayerSpec):
-    kind = "norm"
-
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        return BatchNorm(width, ops)
-
-
-@dataclass(frozen=True)
-class ActivationSpec(LayerSpec):
-    kind = "activation"
-    activation: activations.Activation
-
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        return Activate(self.activation, ops)
-
-
-@dataclass(frozen=True)
-class DropoutSpec(LayerSpec):
-    kind = "dropout"
-    rate: float
-
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        return Dropout(self.rate, key=number, ops=ops)
 
 
 def _checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
@@ -80,16 +50,73 @@ def _checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
     raise InputError(f"sizes={list(given)} must be at least two positive whole numbers")
 
 
+def _resolved_branches(spec: Branches, width: int) -> Branches:
+    branches = [resolved(branch, width) for branch in spec.branches]
+    if len(branches) < 2:
+        raise InputError(
+            f"nets.{spec.kind.title()} takes at least two branches; [] is one that hands its input through"
+        )
+    widths = [width_after(branch, width) for branch in branches]
+    if isinstance(spec, AddSpec) and len(set(widths)) > 1:
+        raise InputError(f"nets.Add takes equally wide branches, but they are {values.joined(map(str, widths))} wide")
+    return type(spec)(*branches)
+
+
+def resolved(layers: Any, width: int) -> tuple[Spec, ...]:
+    """Layers as a network's function gives them, as a flat tuple of specs for inputs of this `width`."""
+    if layers is None or (isinstance(layers, DropoutSpec) and not layers.rate):
+        return ()
+    if isinstance(layers, activations.Activation | str):
+        return (ActivationSpec(layers),)
+    if isinstance(layers, custom.Layer):
+        return (custom.traced(layers, width),)
+    if isinstance(layers, Branches):
+        return (_resolved_branches(layers, width),)
+    if isinstance(layers, TracedSpec) and layers.passes.extents[0][1] != width:
+        raise InputError(f"{layers.passes.name} was traced for {layers.passes.extents[0][1]} inputs, not {width}")
+    if isinstance(layers, LayerSpec):
+        return (layers,)
+    if isinstance(layers, type):
+        raise InputError(f"{layers.__name__} is a class, not a layer; write {layers.__name__}()")
+    if not isinstance(layers, list | tuple):
+        hint = "; an activation's formula goes in nets.Activate" if callable(layers) else ""
+        raise InputError(f"{name_of(layers)} is not a layer of zerodl.nets, nor one derived from nets.Layer{hint}")
+    specs: list[Spec] = []
+    for layer in layers:
+        own = resolved(layer, width)
+        specs += own
+        width = width_after(own, width)
+    return tuple(specs)
+
+
+def _changed(specs: Sequence[Spec], change: Callable[[Spec], Spec | None]) -> list[Any]:
+    return [
+        type(spec)(*(_changed(branch, change) for branch in spec.branches))
+        if isinstance(spec, Branches)
+        else change(spec)
+        for spec in specs
+    ]
+
+
+def keys_of_net(net: str | nets.Net) -> tuple[str, ...]:
+    """Those of the sweep's keys that this network's function is handed."""
+    return tuple(name for name in NET_KEYS if name in inspect.signature(nets.chosen(net)).parameters)
+
+
+def _handed(name: str, value: Any) -> Any:
+    return activations.chosen(value) if name == "activation" else checked(name, value)
+
+
 @dataclass(frozen=True, init=False)
 class Architecture:
-    """`layers` take rows of `inputs` numbers, and end in a score for each class.
+    """`layers` take rows of `inputs` numbers, and end in a score for each class or a number for each target.
 
-    The constructor makes the usual form, whose `sizes` run from the input's width to the number of classes.
-    Each hidden layer is affine, batch norm, activation, dropout, and the last is affine alone.
+    The constructor makes `nets.mlp`, whose `sizes` run from the input's width to the output's.
+    `loss` is a name or a function. `task` says what a function is for, or picks the usual loss.
     """
 
     inputs: int
-    layers: tuple[LayerSpec, ...]
+    layers: tuple[Spec, ...]
     loss: Loss
 
     def __init__(
@@ -99,50 +126,123 @@ class Architecture:
         bias: bool = True,
         batch_norm: bool = False,
         dropout: float = 0.0,
-        loss: Loss = CrossEntropy(),  # noqa: B008 - it is frozen
+        loss: losses.Choice = None,
+        *,
+        layer_norm: bool = False,
+        task: str | None = None,
     ) -> None:
         inputs, *hidden, outputs = _checked_sizes(sizes)
-        bias = checked("bias", bias)
-        after_affine: list[LayerSpec] = [ActivationSpec(activations.chosen(activation))]
-        if checked("batch_norm", batch_norm):
-            after_affine.insert(0, BatchNormSpec())
-        if rate := checked("dropout", dropout):
-            after_affine.append(DropoutSpec(rate))
-        specs = [spec for width in hidden for spec in (AffineSpec(width, bias), *after_affine)]
-        vars(self).update(inputs=inputs, layers=(*specs, AffineSpec(outputs, bias)), loss=loss)
+        given = hidden, activation, bias, batch_norm, layer_norm, dropout
+        keys = {name: _handed(name, value) for name, value in zip(NET_KEYS, given, strict=True)}
+        self._set(inputs, nets.mlp(inputs, outputs, **keys), loss, task)
+
+    def _set(self, inputs: int, layers: Any, loss: losses.Choice, task: str | None) -> None:
+        inputs = values.require("inputs", inputs, values.Whole(1))
+        specs = resolved(layers, inputs)
+        vars(self).update(inputs=inputs, layers=specs, loss=losses.chosen(loss, width_after(specs, inputs), task))
 
     @classmethod
-    def of(cls, inputs: int, layers: Sequence[LayerSpec], loss: Loss) -> Architecture:
-        """Any sequence of layers."""
+    def of(cls, inputs: int, layers: Any, loss: losses.Choice = None, task: str | None = None) -> Architecture:
+        """Any layers of `nets`."""
         architecture = cls.__new__(cls)
-        vars(architecture).update(inputs=inputs, layers=tuple(layers), loss=loss)
+        architecture._set(inputs, layers, loss, task)
         return architecture
 
+    @classmethod
+    def of_net(
+        cls,
+        net: str | nets.Net,
+        inputs: int,
+        outputs: int,
+        loss: losses.Choice = None,
+        task: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        **keys: Any,
+    ) -> Architecture:
+        """Call a network's function with its own `settings`, and with those of the `keys` that it declares.
+
+        `keys` are named in `NET_KEYS`. One that is None or missing leaves the function its default, or if it has
+        none gets `nets.mlp`'s.
+        """
+        function = nets.chosen(net)
+        for name in keys.keys() - set(NET_KEYS):
+            raise InputError(f"{name} is not one of {values.joined(NET_KEYS)}; a net's own go in settings")
+        handed, parameters = {}, inspect.signature(function).parameters
+        for name in keys_of_net(function):
+            if keys.get(name) is not None:
+                handed[name] = _handed(name, keys[name])
+            elif parameters[name].default is inspect.Parameter.empty:
+                handed[name] = _handed(name, defaults(nets.mlp)[name])
+        with tracing(f"the net {name_of(function)}"):
+            specs = resolved(function(inputs, outputs, **{**handed, **(settings or {})}), inputs)
+            if (width := width_after(specs, inputs)) != outputs:
+                raise InputError(f"its last layer must be {outputs} wide, as `outputs` says, but is {width} wide")
+        return cls.of(inputs, specs, loss, task)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, so that an architecture pickles the same whether or not it has been used."""
+        return {"inputs": self.inputs, "layers": self.layers, "loss": self.loss}
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.inputs, self.layers, self.loss))
+
+    def __hash__(self) -> int:
+        return self._hash
+
     def without(self, kind: type[LayerSpec]) -> Architecture:
-        return self.of(self.inputs, [spec for spec in self.layers if not isinstance(spec, kind)], self.loss)
+        layers = _changed(self.layers, lambda spec: None if isinstance(spec, kind) else spec)
+        return self.of(self.inputs, layers, self.loss)
 
-    def build(self, ops: Ops) -> Iterator[tuple[str, Layer]]:
-        """Each layer, with its name."""
-        width, numbers = self.inputs, Counter[str]()
-        for spec in self.layers:
-            numbers[spec.kind] += 1
-            yield f"{spec.kind}{numbers[spec.kind]}", spec.build(width, numbers[spec.kind], ops)
-            width = spec.width_after(width)
+    def with_dropout(self, rate: float) -> Architecture:
+        """With this rate in every dropout layer."""
+        layers = _changed(self.layers, lambda spec: DropoutSpec(rate) if isinstance(spec, DropoutSpec) else spec)
+        return self.of(self.inputs, layers, self.loss)
+
+    @cached_property
+    def placed(self) -> dict[str, Placed]:
+        """Every layer by its name, in the order in which they run."""
+        placed, numbers = {}, Counter[str]()
+        for spec, width in leaves(self.layers, self.inputs):
+            numbers[spec.prefix] += 1
+            placed[f"{spec.prefix}{numbers[spec.prefix]}"] = Placed(spec, numbers[spec.prefix], width)
+        return placed
 
     @property
+    def dropout_rates(self) -> tuple[float, ...]:
+        return tuple(spec.rate for spec, _, _ in self.placed.values() if isinstance(spec, DropoutSpec))
+
+    @cached_property
     def sizes(self) -> tuple[int, ...]:
-        """The input's width, then each affine layer's."""
-        return self.inputs, *(spec.width for spec in self.layers if isinstance(spec, AffineSpec))
+        """The input's width, then that of each layer with drawn weights, and last the output's."""
+        sizes = [spec.width_after(width) for spec, _, width in self.placed.values() if spec.drawn(width)]
+        if sizes[-1:] != [self.outputs]:
+            sizes.append(self.outputs)
+        return self.inputs, *sizes
 
-    @property
+    @cached_property
     def outputs(self) -> int:
-        return self.sizes[-1]
+        return width_after(self.layers, self.inputs)
 
     @property
+    def task(self) -> str:
+        return self.loss.task
+
+    @cached_property
     def weight_count(self) -> int:
-        return sum(fan_in * fan_out for fan_in, fan_out in pairwise(self.sizes))
+        """Of the weight matrices, which take nearly all the memory and time."""
+        shapes = []
+        for spec, _, width in self.placed.values():
+            declared = dict(spec.parameters) if isinstance(spec, TracedSpec) else spec.drawn(width)
+            shapes += [own.shape for own in declared.values() if own.kind == WEIGHT]
+        return sum(rows * cols for rows, cols in shapes)
 
     @property
+    def is_traced(self) -> bool:
+        """Whether a layer or the loss is given as traced steps."""
+        return bool(self.loss.formula) or any(isinstance(spec, TracedSpec) for spec, _, _ in self.placed.values())
+
+    @cached_property
     def has_own_code(self) -> bool:
-        chosen = [spec.activation for spec in self.layers if isinstance(spec, ActivationSpec)]
-        return any(activation not in activations.BUILT_IN.values() for activation in chosen)
+        """Whether a step calls the user's functions. Their layers and losses are traced already, and are mere data."""
+        return any(spec.has_own_code for spec, _, _ in self.placed.values())

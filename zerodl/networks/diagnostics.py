@@ -13,9 +13,11 @@ from zerodl.backends.ops import Immediate
 from zerodl.checks.text import counted
 from zerodl.data.rows import Rows
 from zerodl.initializers import Initializer
-from zerodl.layers import Activate
+from zerodl.layers import Activate, Layer
+from zerodl.layers.base import WEIGHT
+from zerodl.layers.traced import Traced
 from zerodl.networks.architecture import Architecture
-from zerodl.networks.model import Model, draw_weights, sample_rows
+from zerodl.networks.model import Model, draw_weights, sample_of, sample_rows
 
 FLAT = 0.05  # A slope below this share of the activation's steepest passes next to no gradient.
 DRIFT, CHANGE = 5, 30  # A spread that shrinks or grows by the second factor has vanished or exploded.
@@ -57,20 +59,33 @@ def _stuck_share(activation: Activation, x: np.ndarray, y: np.ndarray) -> float:
     return float((flat if bounded else flat.all(0)).mean())
 
 
-def _measure_layer(layer: Activate) -> _Measured:
-    y, dx = layer.y, layer.buffer("dx", layer.x.shape)
+def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray) -> _Measured:
     identical = y.shape[1] > 1 and bool((y == y[:, :1]).all())
-    stuck = _stuck_share(layer.activation, layer.x, y)
+    stuck = _stuck_share(layer.activation, layer.x, y) if isinstance(layer, Activate) else 0.0
     return _Measured(y.std(), dx.std() * len(y), stuck, identical, np.percentile(y[::4], PERCENTILES))
+
+
+def _hidden(model: Model) -> list[Layer]:
+    """The activations, or the user's layers with weights if those are more, since they may have theirs built in."""
+    *layers, last = model.layers.values()
+    own: list[Layer] = [layer for layer in layers if isinstance(layer, Traced) and _has_weights(layer)]
+    found: list[Layer] = [layer for layer in (*layers, last) if isinstance(layer, Activate)]
+    return max(found, own, key=len) or layers or [last]
+
+
+def _has_weights(layer: Layer) -> bool:
+    return any(parameter.kind == WEIGHT for parameter in layer.parameters.values())
 
 
 def _measure(architecture: Architecture, init: Initializer, rows: Rows, seed: int) -> list[_Measured]:
     model = Model(architecture, Immediate(np.float64))  # float32 would overflow on the very cases of interest.
     for name, weights in draw_weights(architecture, init, seed, rows.x).items():
         model.weights[name][...] = weights
-    model.head.forward(model.forward(sample_rows(rows.x), training=True), sample_rows(rows.labels))
-    model.backward()
-    return [_measure_layer(layer) for layer in model.layers.values() if isinstance(layer, Activate)]
+    sample = sample_of(rows)
+    model.losses(sample.x, model.head.table(sample, training=True), training=True)
+    model.backward(need_dx=True)
+    passes = {layer: (y, chain.passed[layer]) for chain in model.chains for layer, y in chain.outputs.items()}
+    return [_measure_layer(layer, *passes[layer]) for layer in _hidden(model)]
 
 
 def _is_lost(factor: float) -> bool:

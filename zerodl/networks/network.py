@@ -1,4 +1,4 @@
-"""`Network`: one classifier on NumPy arrays, for use from Python."""
+"""`Network`: one network on NumPy arrays, for use from Python."""
 
 from __future__ import annotations
 
@@ -9,48 +9,84 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zerodl import activations, initializers, optimizers
+from zerodl import activations, initializers, losses, nets, optimizers, schedules
 from zerodl.backends import Backend
 from zerodl.backends.ops import Immediate
 from zerodl.checks import memory
-from zerodl.checks.values import require
+from zerodl.checks.errors import InputError
+from zerodl.checks.values import as_tuple, is_number, joined, plain, require
 from zerodl.data.rows import Rows, as_features
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import Model, draw_weights
 from zerodl.networks.weights import Weights
+from zerodl.networks.written import check_written
 from zerodl.specs.config import KEYS, checked
+from zerodl.specs.metrics import REGRESSION
+from zerodl.specs.settings import defaults
 from zerodl.training.epochs import Budget, train
 from zerodl.training.history import History
-from zerodl.training.recipe import Recipe
-from zerodl.training.stack import ANY_SEED, Run, Stack
+from zerodl.training.preparing import setup
+from zerodl.training.run import ANY_SEED
+from zerodl.training.stack import Stack
 
 FLOATS_AT_ONCE = 1 << 20  # Bounds the memory of evaluating any number of rows.
 
 
-class Network:
-    """A classifier of any depth. `sizes` runs from the input's width to the number of classes.
+def rows_for(architecture: Architecture, x: Any, labels: Any) -> Rows:
+    rows = Rows.of_targets(x, labels) if architecture.task == REGRESSION else Rows(x, labels)
+    rows.check_fits(architecture.inputs, architecture.outputs, architecture.task)
+    return rows
 
-    Labels are class numbers from 0. `weights` maps names such as "affine1.w" to the live arrays.
+
+def _is_layer(item: Any) -> bool:
+    return not is_number(item) and not isinstance(item, str | bool | None)
+
+
+def _architecture(sizes: Any, loss: losses.Choice, task: str | None, options: dict[str, Any]) -> Architecture:
+    """`options` are those of `nets.mlp` that were given."""
+    items = as_tuple(plain(sizes))
+    if not any(map(_is_layer, items)):
+        return Architecture(items, **options, loss=loss, task=task)
+    if options:
+        raise InputError(f"{joined(options)} can be set only with sizes; layers and an Architecture say it themselves")
+    if isinstance(sizes, Architecture):
+        return sizes if loss is None and task is None else Architecture.of(sizes.inputs, sizes.layers, loss, task)
+    if _is_layer(items[0]):
+        raise InputError("a network's list starts with the input's width, as in [4, 8, 3] or [4, nets.Affine(3)]")
+    return Architecture.of(items[0], items[1:], loss, task)
+
+
+class Network:
+    """`sizes` runs from the input's width to the output's, and makes `nets.mlp`. In its place may stand the input's
+    width followed by layers of `nets`, as in [4, nets.Affine(8), "relu", nets.Affine(3)], or an `Architecture`.
+
+    `loss` is a name or a function. For a function, `task` says whether it is for "classification" or "regression".
+    Labels are class numbers from 0, or for regression targets (rows, outputs), which are used as they are.
+    `weights` maps names such as "affine1.w" to the live arrays.
     `sample` holds training rows for an initializer that looks at data, such as "lsuv".
     Threads may share a network: its layers reuse their buffers, so calls take turns.
     """
 
     def __init__(
         self,
-        sizes: Sequence[int] | Architecture,
+        sizes: Sequence[Any] | Architecture,
         *,
         activation: activations.Choice = "relu",
         init: str | initializers.Initializer = "he",
         bias: bool = True,
         batch_norm: bool = False,
+        layer_norm: bool = False,
         dropout: float = 0.0,
+        loss: losses.Choice = None,
+        task: str | None = None,
         seed: int = 0,
         dtype: type = np.float32,
         sample: ArrayLike | None = None,
     ) -> None:
-        if not isinstance(sizes, Architecture):
-            sizes = Architecture(sizes, activation, bias, batch_norm, dropout)
-        self.architecture, self.dtype = sizes, dtype
+        options = {"activation": activation, "bias": bias, "dropout": dropout}
+        options |= {"batch_norm": batch_norm, "layer_norm": layer_norm}
+        given = {name: value for name, value in options.items() if value != defaults(nets.mlp)[name]}
+        self.architecture, self.dtype = _architecture(sizes, loss, task, given), dtype
         self.seed, self._fits = require("seed", seed, ANY_SEED), 0
         memory.require(2 * self.architecture.weight_count, f"sizes={list(self.architecture.sizes)}")
         self._build()
@@ -84,43 +120,49 @@ class Network:
     def _scores(self, x: ArrayLike) -> Iterator[tuple[slice, np.ndarray]]:
         """A batch at a time. The caller holds the turn, and is done with each batch before it asks for the next."""
         x = as_features(x, self.dtype)
+        if x.shape[1] != self.architecture.inputs:
+            raise InputError(f"x has {x.shape[1]} features, but the network takes {self.architecture.inputs}")
         batch = max(32, FLOATS_AT_ONCE // sum(self.architecture.sizes))
         for first in range(0, len(x), batch):
             part = slice(first, first + batch)
             yield part, self.model.forward(x[part], training=False)
 
-    def _rows(self, x: Any, labels: Any) -> Rows:
-        rows = Rows(x, labels)
-        rows.check_fits(self.architecture.inputs, self.architecture.outputs)
-        return rows
+    def _table(self, x: Any, labels: Any) -> np.ndarray:
+        return self.model.head.table(rows_for(self.architecture, x, labels), training=True)
 
     def predict(self, x: ArrayLike) -> np.ndarray:
-        """Each row's probability for each class."""
+        """Each row's probability for each class, or for regression its targets, as (rows, outputs)."""
         with self._turn:
             return np.concatenate([self.architecture.loss.predict(scores) for _, scores in self._scores(x)])
 
     def predict_class(self, x: ArrayLike) -> np.ndarray:
+        if self.architecture.task == REGRESSION:
+            raise InputError("a network for regression has no classes and no accuracy; use predict or loss")
         with self._turn:
             return np.concatenate([scores.argmax(1) for _, scores in self._scores(x)])
 
     def loss(self, x: ArrayLike, labels: ArrayLike) -> float:
-        """Mean cross-entropy, with dropout off and batch norm on its running statistics."""
-        labels = self._rows(x, labels).labels
+        """The mean of the network's loss, with dropout off and batch norm on its running statistics.
+
+        That is another function than the one which `gradient` derives; `check_gradients` compares like with like.
+        """
+        table, head = self._table(x, labels), self.model.head
         with self._turn:
-            sums = [self.model.head.forward(scores, labels[part]).sum(dtype=float) for part, scores in self._scores(x)]
-        return float(sum(sums) / len(labels))
+            sums = [head.forward(z, table[part])[0].mean(dtype=float) * len(z) for part, z in self._scores(x)]
+        return float(sum(sums) / len(table))
 
     def accuracy(self, x: ArrayLike, labels: ArrayLike) -> float:
-        return float((self._rows(x, labels).labels == self.predict_class(x)).mean())
+        return float((self.predict_class(x) == rows_for(self.architecture, x, labels).labels).mean())
 
     def gradient(self, x: ArrayLike, labels: ArrayLike) -> dict[str, np.ndarray]:
         """The gradient of the mean loss for each parameter, with `x` as one training batch.
 
         As in any training pass, dropout is on and batch norm's running statistics move.
         """
-        labels = self._rows(x, labels).labels
+        table = self._table(x, labels)
+        check_written(self.architecture)
         with self._turn:
-            self.model.head.forward(self.model.forward(x, training=True), labels)
+            self.model.losses(as_features(x, self.dtype), table, training=True)
             self.model.backward()
             return {name: parameter.gradient.copy() for name, parameter in self.model.parameters.items()}
 
@@ -133,25 +175,49 @@ class Network:
         batch_size: int = 1,
         sampling: str = KEYS["sampling"].default,
         optimizer: str | optimizers.Rule = "sgd",
-        weight_decay: float = KEYS["weight_decay"].default,
+        weight_decay: float | None = None,
+        schedule: str | schedules.Schedule = "constant",
+        schedule_settings: Mapping[str, float] | None = None,
+        warmup: float = 0.0,
+        rates: Mapping[str, float] | None = None,
+        clip_norm: float | None = None,
+        label_smoothing: float = 0.0,
+        label_noise: float = 0.0,
+        class_weight: str | None = None,
         validation: tuple[ArrayLike, ArrayLike] | None = None,
+        balanced: bool = False,
         device: str = KEYS["device"].default,
         compile: bool = KEYS["compile"].default,
         **settings: float,
     ) -> History:
-        """Train on from the present weights, in float32. `settings` are the optimizer's, such as `lr`.
+        """Train on from the present weights, in float32. `settings` are the optimizer's, such as `lr`, and the other
+        options are `setup`'s. With `balanced`, balanced accuracy is measured on the `validation` rows too.
 
-        Each call starts the optimizer's state afresh, and draws other rows than the call before.
+        Each call starts the optimizer's state and the schedule afresh, and draws other rows than the call before.
         """
-        epochs, weight_decay = checked("epochs", epochs), checked("weight_decay", weight_decay)
-        rows = self._rows(x, labels)
-        held_out = None if validation is None else self._rows(*validation)
-        recipe = Recipe(self.architecture, optimizers.chosen(optimizer), batch_size, sampling, weight_decay > 0)
+        epochs, rows = checked("epochs", epochs), rows_for(self.architecture, x, labels)
+        held_out = None if validation is None else rows_for(self.architecture, *validation)
         with self._turn:
-            seed = self.seed + (self._fits << 64)
-            run = Run(seed, settings=settings, weight_decay=weight_decay, weights=self.weights)
+            recipe, run = setup(
+                self.architecture,
+                optimizer=optimizer,
+                settings=settings,
+                batch_size=batch_size,
+                sampling=sampling,
+                seed=self.seed + (self._fits << 64),
+                weights=self.weights,
+                weight_decay=weight_decay,
+                schedule=schedule,
+                schedule_settings=schedule_settings,
+                warmup=warmup,
+                rates=rates,
+                clip_norm=clip_norm,
+                label_smoothing=label_smoothing,
+                label_noise=label_noise,
+                class_weight=class_weight,
+            )
             stack = Stack(recipe, [run], rows, Backend(device, compile))
-            (history,) = train(stack, Budget(epochs * stack.epoch_steps), held_out)
+            (history,) = train(stack, Budget(epochs * stack.epoch_steps, balanced=balanced), held_out)
             self.weights = {name: values[0] for name, values in stack.weights().items()}
             self._fits += 1
         return history

@@ -60,25 +60,38 @@ class SavedModel:
         with open(path, "wb") as file:
             np.savez(file, **arrays)
 
-    def _probabilities(self, rows: Data, encoding: str | None, note: Callable[[str], Any]) -> np.ndarray:
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """For encoded rows: each class's probability, or each target in its own units."""
+        outputs = self.network.predict(x)
+        return self.encoder.targets.in_own_units(outputs) if self.encoder.targets else outputs
+
+    def _outputs_for(self, rows: Data, encoding: str | None, note: Callable[[str], Any]) -> np.ndarray:
         new = read_new(self.encoder, rows, encoding)
         for text in new.notes:
             note(text)
-        return self.network.predict(new.x)
+        return self.outputs(new.x)
 
     def predict(self, rows: Data, encoding: str | None = None) -> np.ndarray:
-        """The label of each row of a DataFrame, an array or a file, as the training data spelled it."""
-        return typed_classes(self.encoder, self.classes)[self._probabilities(rows, encoding, _warn).argmax(1)]
+        """The label of each row of a DataFrame, an array or a file, as the training data spelled it.
+
+        In regression, a number for each row, or with several targets a row of numbers.
+        """
+        outputs = self._outputs_for(rows, encoding, _warn)
+        if self.classes:
+            return typed_classes(self.encoder, self.classes)[outputs.argmax(1)]
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def predict_proba(self, rows: Data, encoding: str | None = None) -> np.ndarray:
         """Each row's probability for each of `classes`. Here and in `predict`, unfamiliar rows give a warning."""
-        return self._probabilities(rows, encoding, _warn)
+        if not self.classes:
+            raise InputError("this model estimates numbers, and has no probabilities; use predict")
+        return self._outputs_for(rows, encoding, _warn)
 
     def predict_file(
         self, path: str | os.PathLike[str], note: Callable[[str], Any] = lambda text: None, encoding: str | None = None
     ) -> np.ndarray:
-        """As `predict_proba`, but it is `note` that hears of anything left out or unlike the training rows."""
-        return self._probabilities(path, encoding, note)
+        """The file's `outputs`. `note` hears of anything left out or unlike the training rows."""
+        return self._outputs_for(path, encoding, note)
 
 
 def _warn(text: str) -> None:

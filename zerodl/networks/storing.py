@@ -1,19 +1,35 @@
-"""An architecture as plain values for a file, and back. A user's activation is stored as its traced steps, so that
-predicting runs none of their code."""
+"""An architecture as plain values for a file, and back. A user's activation, layer or loss is stored as its traced
+steps, so that predicting runs none of their code."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from zerodl import activations
-from zerodl.backends.formulas import Formula, evaluate, trace
+from zerodl.autodiff.structure import BATCH, replayed
+from zerodl.backends.formulas import Formula, Unsupported, evaluate, trace
 from zerodl.checks.errors import InputError
-from zerodl.networks.architecture import ActivationSpec, AffineSpec, Architecture, BatchNormSpec, DropoutSpec, LayerSpec
-from zerodl.networks.losses import CrossEntropy
+from zerodl.layers.specs import (
+    ActivationSpec,
+    AddSpec,
+    AffineSpec,
+    BatchNormSpec,
+    Branches,
+    Declared,
+    DropoutSpec,
+    JoinSpec,
+    Spec,
+    TracedSpec,
+    width_after,
+)
+from zerodl.layers.traced import Passes
+from zerodl.losses import Loss
+from zerodl.networks.architecture import Architecture
+from zerodl.specs.metrics import TASKS
 
-KINDS: dict[str, type[LayerSpec]] = {spec.kind: spec for spec in (AffineSpec, BatchNormSpec, ActivationSpec)}
-LOSSES = {"cross_entropy": CrossEntropy()}
+Stored = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,41 +40,95 @@ class _Traced:
         return evaluate(self.formula, x)[0]
 
 
-def _stored_activation(activation: activations.Activation) -> str | dict[str, Any]:
+def _formula(stored: Stored) -> Formula:
+    steps = tuple((operation, kind, tuple(arguments)) for operation, kind, arguments in stored["steps"])
+    return Formula(steps, tuple(stored["outputs"]))
+
+
+def _stored_activation(activation: activations.Activation) -> str | Stored:
     names = {own: name for name, own in activations.BUILT_IN.items()}
     return names.get(activation) or asdict(trace(activation.value, 1, for_compiling=False))
 
 
-def _activation(stored: str | dict[str, Any]) -> activations.Activation:
-    if isinstance(stored, str):
-        return activations.chosen(stored)
-    steps = tuple((operation, kind, tuple(arguments)) for operation, kind, arguments in stored["steps"])
-    return activations.chosen(_Traced(Formula(steps, tuple(stored["outputs"]))))
+def _activation(stored: str | Stored) -> activations.Activation:
+    return activations.chosen(stored if isinstance(stored, str) else _Traced(_formula(stored)))
 
 
-def described(architecture: Architecture) -> dict[str, Any]:
+def _stored_layer(spec: Spec) -> Stored:
+    if isinstance(spec, Branches):
+        return {"kind": spec.kind, "branches": [list(map(_stored_layer, branch)) for branch in spec.branches]}
+    if isinstance(spec, AffineSpec):
+        return {"kind": spec.kind, "width": spec.width, "bias": spec.bias}
+    if isinstance(spec, BatchNormSpec):
+        return {"kind": spec.kind}
+    if isinstance(spec, ActivationSpec):
+        return {"kind": spec.kind, "activation": _stored_activation(spec.activation)}
+    if not isinstance(spec, TracedSpec):
+        raise InputError(f"a layer of the type {type(spec).__name__} cannot be stored")
+    parameters = [
+        {"name": name, "shape": own.shape, "kind": own.kind, "start": None if own.is_drawn else own.start}
+        for name, own in spec.parameters
+    ]
+    return {"kind": spec.kind, "name": spec.name, "parameters": parameters, "forward": asdict(spec.passes.forward)}
+
+
+def _traced_layer(stored: Stored, width: int) -> TracedSpec:
+    declared = {own["name"]: Declared(tuple(own["shape"]), own["start"], own["kind"]) for own in stored["parameters"]}
+    extents, forward = ((BATCH, width), *(own.shape for own in declared.values())), _formula(stored["forward"])
+    y = replayed(forward, extents)[forward.outputs[0]]
+    passes = Passes(f"the layer {stored['name']}", extents, y.extent, forward)
+    return TracedSpec(stored["name"], tuple(declared.items()), passes)
+
+
+def _layer(stored: Stored, width: int) -> Spec:
+    kind = stored["kind"]
+    if kind in (AddSpec.kind, JoinSpec.kind):
+        branches = [_layers(branch, width) for branch in stored["branches"]]
+        return AddSpec(*branches) if kind == AddSpec.kind else JoinSpec(*branches)
+    if kind == AffineSpec.kind:
+        return AffineSpec(stored["width"], stored["bias"])
+    if kind == BatchNormSpec.kind:
+        return BatchNormSpec()
+    if kind == ActivationSpec.kind:
+        return ActivationSpec(_activation(stored["activation"]))
+    if kind == TracedSpec.kind:
+        return _traced_layer(stored, width)
+    raise InputError(f"a stored network has a layer of the unknown kind {kind}")
+
+
+def _layers(stored: Sequence[Stored], width: int) -> list[Spec]:
+    specs = []
+    for own in stored:
+        specs.append(_layer(own, width))
+        width = width_after(specs[-1:], width)
+    return specs
+
+
+def _loss(stored: Stored) -> Loss:
+    if stored["task"] not in TASKS:
+        raise InputError(f"a stored network has the unknown task {stored['task']}")
+    formula = _formula(stored["formula"]) if stored["formula"] else None
+    return Loss(stored["name"], stored["task"], formula, stored["outputs"])
+
+
+def described(architecture: Architecture) -> Stored:
     """Raises `InputError` if an activation cannot be traced. Dropout does nothing to a prediction, and is left out."""
-    layers = []
-    for spec in architecture.without(DropoutSpec).layers:
-        fields = {"activation": _stored_activation(spec.activation)} if isinstance(spec, ActivationSpec) else vars(spec)
-        layers.append({"kind": spec.kind, **fields})
-    loss = next(name for name, own in LOSSES.items() if own == architecture.loss)
-    return {"inputs": architecture.inputs, "layers": layers, "loss": loss}
+    layers = list(map(_stored_layer, architecture.without(DropoutSpec).layers))
+    return {"inputs": architecture.inputs, "layers": layers, "loss": asdict(architecture.loss)}
 
 
-def rebuilt(description: dict[str, Any]) -> Architecture:
-    layers = []
-    for stored in description["layers"]:
-        fields = {name: value for name, value in stored.items() if name != "kind"}
-        if stored["kind"] not in KINDS:
-            raise InputError(f"a stored network has a layer of the unknown kind {stored['kind']}")
-        if "activation" in fields:
-            fields["activation"] = _activation(fields["activation"])
-        layers.append(KINDS[stored["kind"]](**fields))
-    return Architecture.of(description["inputs"], layers, LOSSES[description["loss"]])
+def rebuilt(description: Stored) -> Architecture:
+    """It can be trained on, with derived slopes and backward passes."""
+    try:
+        inputs = description["inputs"]
+        return Architecture.of(inputs, _layers(description["layers"], inputs), _loss(description["loss"]))
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, Unsupported) as error:
+        raise InputError(f"a stored network is damaged: {type(error).__name__}: {error}") from None
 
 
-def from_format_1(description: dict[str, Any]) -> Architecture:
+def from_format_1(description: Stored) -> Architecture:
     """Format 1 knew one form of network, and stored its options."""
     sizes, bias, batch_norm = description["sizes"], description["bias"], description["batch_norm"]
     return Architecture(sizes, _activation(description["activation"]), bias, batch_norm)

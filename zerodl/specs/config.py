@@ -9,15 +9,24 @@ from typing import Any, NamedTuple
 from zerodl.checks import values
 from zerodl.checks.values import Whole, flag, one_of, or_auto
 from zerodl.specs.keys import Form, Need, key, keys_of
-from zerodl.specs.metrics import VAL_LOSS, Metric
+from zerodl.specs.metrics import TASKS, VAL_LOSS, Metric
 from zerodl.specs.pieces import RANGES, InMemory, Piece
 
 NAMED_DATA = ("digits", "mnist", "fashion_mnist")
 MOST_LAYERS, LARGEST_BATCH, MOST_FOLDS = 1000, 1 << 24, 1000
-ACTIVATIONS = {name: Piece(name, f"zerodl.activations.{name}") for name in ("relu", "leaky_relu", "sigmoid", "tanh")}
+ACTIVATIONS = {
+    name: Piece(name, f"zerodl.activations.{name}")
+    for name in ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu", "selu", "mish")
+}
 HE = Piece("he", "zerodl.initializers.he")
 SGD = Piece("sgd", "zerodl.optimizers.sgd")
-CROSS_ENTROPY = Piece("cross_entropy", "zerodl.networks.losses.CrossEntropy")
+MLP = Piece("mlp", "zerodl.nets.mlp")
+CONSTANT = Piece("constant", "zerodl.schedules.constant")
+# The keys that engine=textbook knows at their defaults alone.
+NOT_IN_TEXTBOOK = (
+    *("net", "activation", "bias", "batch_norm", "layer_norm", "dropout", "loss", "schedule", "warmup", "clip_norm"),
+    *("label_smoothing", "label_noise", "class_weight", "bias_rate", "scale_rate"),
+)
 
 
 def _piece(value: Any) -> Piece:
@@ -34,8 +43,25 @@ def _data_key(default: Any, check: values.Check, meaning: str, **traits: Any) ->
     return key(default, check, meaning, of_data=True, **traits)
 
 
-def _has_hidden_layer(config: Config) -> bool:
-    return bool(config.hidden)
+def _taken_by_the_net(name: str) -> Need:
+    return Need(f"a net that takes {name}", lambda config: name in config.net.takes)
+
+
+def _of_hidden_layers(name: str) -> Need:
+    """A net that does not take `hidden` is taken to have hidden layers of its own."""
+
+    def holds(config: Config) -> bool:
+        return name in config.net.takes and (bool(config.hidden) or "hidden" not in config.net.takes)
+
+    return Need(f"a hidden layer, in a net that takes {name}", holds)
+
+
+def _labels(value: Any) -> str | int | tuple[str | int, ...]:
+    """One column, or several targets."""
+    columns = tuple(dict.fromkeys(map(values.column, values.as_tuple(value))))
+    if not columns:
+        raise ValueError("a column, or a list of columns")
+    return columns if len(columns) > 1 else columns[0]
 
 
 def _splits_off_validation(config: Config) -> bool:
@@ -43,11 +69,10 @@ def _splits_off_validation(config: Config) -> bool:
     return config.folds in ("auto", 1) and not has_own
 
 
-HIDDEN_LAYER = Need("a hidden layer", _has_hidden_layer)
 OUR_ENGINE = Need("engine=zerodl", lambda config: config.engine == "zerodl")
 COMPILED_GPU = Need("device=gpu with compile=true", lambda config: config.device == "gpu" and bool(config.compile))
 MINIBATCH = Need("mode=minibatch", lambda config: config.mode == "minibatch")
-ONE_WIDTH = Need("a single width in hidden", lambda config: len(set(config.hidden)) == 1)
+ONE_WIDTH = Need("a single width in hidden", lambda config: len(set(config.hidden or ())) == 1)
 NO_STEPS = Need("steps to be unset", lambda config: config.steps is None)
 NO_TEST_ROWS = Need(
     "data without test rows of its own", lambda config: config.test_data is None and config.data not in NAMED_DATA
@@ -64,34 +89,56 @@ class Config:
     Making one checks every key, and sets to None those that mean nothing here, so that equal runs compare equal.
     """
 
+    net: Piece = key(MLP, _piece, "The network's form", form=Form.PIECE)
     init: Piece = key(HE, _piece, "How the first weights are drawn", form=Form.PIECE)
     optimizer: Piece = key(SGD, _piece, "The rule that updates them", form=Form.PIECE)
-    activation: Piece | None = key(ACTIVATIONS["relu"], _piece, "Of hidden layers", needs=HIDDEN_LAYER, form=Form.PIECE)
-    loss: Piece = key(CROSS_ENTROPY, _piece, "What training minimizes", form=Form.PIECE)
+    activation: Piece | None = key(
+        ACTIVATIONS["relu"], _piece, "Of hidden layers", needs=_of_hidden_layers("activation"), form=Form.PIECE
+    )
+    loss: Piece | None = key(None, _piece, "What training minimizes; null goes by the task", form=Form.PIECE)
+    schedule: Piece = key(CONSTANT, _piece, "How the rate changes over the run", form=Form.PIECE)
     mode: str = key("online", one_of("online", "minibatch"), "online or minibatch")
     engine: str = key("zerodl", one_of("zerodl", "textbook"), "textbook is a float64 NumPy baseline, for benchmarks")
     device: str | None = key("cpu", one_of("cpu", "gpu"), "cpu or gpu", needs=OUR_ENGINE)
     compile: bool | None = key(True, flag, "false is plain NumPy or CuPy", needs=OUR_ENGINE)
     tf32: bool | None = key(False, flag, "Let the GPU round the factors of large products", needs=COMPILED_GPU)
-    batch_norm: bool | None = key(False, flag, "Before each activation", needs=HIDDEN_LAYER)
-    bias: bool = key(True, flag, "In every affine layer")
+    batch_norm: bool | None = key(False, flag, "Before each activation", needs=_of_hidden_layers("batch_norm"))
+    layer_norm: bool | None = key(False, flag, "In batch norm's place", needs=_of_hidden_layers("layer_norm"))
+    bias: bool | None = key(True, flag, "In every affine layer", needs=_taken_by_the_net("bias"))
     sampling: str = key("replacement", one_of("replacement", "shuffle", "window"), "replacement, shuffle or window")
 
     data: str | InMemory = _data_key("digits", _rows, f"{', '.join(NAMED_DATA)}, or a path", form=Form.PATH)
     test_data: str | InMemory | None = _data_key(None, _rows, "A file of test rows", form=Form.PATH)
-    label: str | int | None = _data_key(None, values.column, "The label's column: name or position", form=Form.COLUMN)
+    label: str | int | tuple[str | int, ...] | None = _data_key(
+        None, _labels, "Its column, or several targets", form=Form.COLUMN
+    )
+    task: str = _data_key("auto", one_of("auto", *TASKS), "auto, classification or regression")
     ignore: tuple[str | int, ...] = _data_key((), values.columns, "Columns to leave out", form=Form.COLUMNS)
     categorical: tuple[str | int, ...] = _data_key((), values.columns, "Columns of categories", form=Form.COLUMNS)
     group: str | int | None = _data_key(None, values.column, "A column whose rows stay together", form=Form.COLUMN)
     time: str | int | None = _data_key(None, values.column, "A column whose latest rows are held out", form=Form.COLUMN)
     encoding: str | None = _data_key(None, values.text, "Of a text file; null guesses")
 
-    hidden: tuple[int, ...] = key((16, 16), values.widths, "50,256 sweeps widths; [16,16],[32] shapes; [] is linear")
+    hidden: tuple[int, ...] | None = key(
+        (16, 16),
+        values.widths,
+        "50,256 sweeps widths; [16,16],[32] shapes; [] is linear",
+        needs=_taken_by_the_net("hidden"),
+    )
     depth: int | None = key(None, Whole(1, MOST_LAYERS), "Repeat a single width this many times", needs=ONE_WIDTH)
     batch_size: int | None = key(100, Whole(1, LARGEST_BATCH), "Rows in a step", needs=MINIBATCH)
     lr: float | None = key(None, RANGES["lr"], "null is the optimizer's customary rate")
-    weight_decay: float = key(0.0, values.not_negative, "This multiple of a weight matrix is added to its gradient")
-    dropout: float | None = key(0.0, values.share, "Share of hidden units dropped in training", needs=HIDDEN_LAYER)
+    bias_rate: float = key(1.0, values.not_negative, "Biases learn at this multiple of lr")
+    scale_rate: float = key(1.0, values.not_negative, "Scales, as in a norm, learn at this multiple of lr")
+    weight_decay: float | None = key(None, values.not_negative, "Of the weight matrices; null is 0, or 0.01 for adamw")
+    dropout: float | None = key(
+        0.0, values.share, "Share of hidden units dropped in training", needs=_of_hidden_layers("dropout")
+    )
+    warmup: float = key(0.0, values.share, "Share of the steps in which the rate rises to lr")
+    clip_norm: float | None = key(None, values.positive, "Shorten the whole gradient to at most this length")
+    label_smoothing: float = key(0.0, values.share, "Share of each label that is spread over all classes")
+    label_noise: float = key(0.0, values.Number("from 0 to 1", lambda x: 0 <= x <= 1), "Share of labels drawn anew")
+    class_weight: str | None = key(None, one_of("balanced"), "balanced gives each class the same weight in the loss")
 
     test_share: float | None = _data_key(0.2, values.share, "Held out for testing", needs=NO_TEST_ROWS)
     folds: int | str = _data_key("auto", or_auto(Whole(1, MOST_FOLDS)), "auto is 5 for your own small data, else 1")
@@ -116,7 +163,7 @@ class Config:
         for name, own in KEYS.items():
             if own.needs and not own.needs.holds(self):
                 self._set(name, None)
-        if self.depth:
+        if self.depth and self.hidden:
             self._set("hidden", self.hidden[:1])
 
     def _set(self, name: str, value: Any) -> None:
@@ -125,7 +172,7 @@ class Config:
     @property
     def widths(self) -> tuple[int, ...]:
         """Of the hidden layers."""
-        return self.hidden * (self.depth or 1)
+        return (self.hidden or ()) * (self.depth or 1)
 
     @property
     def pieces(self) -> dict[str, Piece]:
@@ -138,11 +185,15 @@ class Config:
             return "batch_norm=true needs at least 2 rows in a batch; use mode=minibatch"
         if self.keep == "best" and self.validation == 0:
             return "keep=best needs validation rows to choose the epoch; leave out validation=0"
-        plain_layers = self.bias and not self.batch_norm and not self.dropout
-        plain_pieces = self.activation in (ACTIVATIONS["relu"], None) and self.optimizer.target == SGD.target
-        if self.engine == "textbook" and not (plain_layers and plain_pieces and not self.weight_decay):
+        if self.batch_norm and self.layer_norm:
+            return "layer_norm takes batch_norm's place; set only one of them"
+        if self.engine == "textbook" and not self._is_in_the_textbook():
             return "engine=textbook has only ReLU networks with biases under plain SGD"
         return None
+
+    def _is_in_the_textbook(self) -> bool:
+        is_plain = all(getattr(self, name) in (KEYS[name].default, None) for name in NOT_IN_TEXTBOOK)
+        return is_plain and self.optimizer.target == SGD.target and not self.weight_decay
 
     @cached_property
     def shown(self) -> dict[str, Any]:

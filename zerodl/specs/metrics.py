@@ -20,9 +20,22 @@ class Split(Enum):
 
 
 class Measure(Enum):
+    """Over several targets, each of regression's measures is the plain average of the targets' own."""
+
     LOSS = "loss"
     ACCURACY = "accuracy"
+    BALANCED_ACCURACY = "balanced accuracy"  # The mean recall of the classes that the rows have.
+    RMSE = "RMSE"
+    MAE = "MAE"
+    R2 = "R²"
     TIME = "time"
+
+
+CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
+MEASURES = {
+    CLASSIFICATION: (Measure.LOSS, Measure.ACCURACY, Measure.BALANCED_ACCURACY),
+    REGRESSION: (Measure.LOSS, Measure.RMSE, Measure.MAE, Measure.R2),
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,10 @@ class Metric:
 
     @property
     def lower_is_better(self) -> bool:
-        return self.measure is not Measure.ACCURACY
+        return self.measure not in (Measure.ACCURACY, Measure.BALANCED_ACCURACY, Measure.R2)
+
+    def applies_to(self, task: str) -> bool:
+        return self.measure is Measure.TIME or self.measure in MEASURES[task]
 
     @property
     def words(self) -> str:
@@ -54,9 +70,20 @@ VAL_ACCURACY = Metric("val_accuracy", Split.VALIDATION, Measure.ACCURACY)
 TEST_LOSS = Metric("test_loss", Split.TEST, Measure.LOSS)
 TEST_ACCURACY = Metric("test_accuracy", Split.TEST, Measure.ACCURACY)
 FULL_TRAIN_ACCURACY = Metric("full_train_accuracy", Split.FULL_TRAIN, Measure.ACCURACY)
+VAL_BALANCED_ACCURACY = Metric("val_balanced_accuracy", Split.VALIDATION, Measure.BALANCED_ACCURACY)
+TEST_BALANCED_ACCURACY = Metric("test_balanced_accuracy", Split.TEST, Measure.BALANCED_ACCURACY)
+VAL_RMSE = Metric("val_rmse", Split.VALIDATION, Measure.RMSE)
+VAL_MAE = Metric("val_mae", Split.VALIDATION, Measure.MAE)
+VAL_R2 = Metric("val_r2", Split.VALIDATION, Measure.R2)
+TEST_RMSE = Metric("test_rmse", Split.TEST, Measure.RMSE)
+TEST_MAE = Metric("test_mae", Split.TEST, Measure.MAE)
+TEST_R2 = Metric("test_r2", Split.TEST, Measure.R2)
 TRAIN_SECONDS = Metric("train_seconds", Split.TRAIN, Measure.TIME)
 
-BY_EPOCH = (TRAIN_LOSS, TRAIN_ACCURACY, VAL_LOSS, VAL_ACCURACY, TEST_LOSS, TEST_ACCURACY, FULL_TRAIN_ACCURACY)
+BY_EPOCH = (
+    *(TRAIN_LOSS, TRAIN_ACCURACY, VAL_LOSS, VAL_ACCURACY, TEST_LOSS, TEST_ACCURACY, FULL_TRAIN_ACCURACY),
+    *(VAL_BALANCED_ACCURACY, TEST_BALANCED_ACCURACY, VAL_RMSE, VAL_MAE, VAL_R2, TEST_RMSE, TEST_MAE, TEST_R2),
+)
 METRICS = {metric.name: metric for metric in (*BY_EPOCH, TRAIN_SECONDS)}
 _BY_MEANING = {(metric.split, metric.measure): metric for metric in METRICS.values()}
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from zerodl.checks import values
 
+NET_KEYS = ("hidden", "activation", "bias", "batch_norm", "layer_norm", "dropout")  # What a net may be handed.
 Target = str | Callable[..., Any]  # A dotted path, or the function itself.
 # The ranges of the built-in pieces' settings. Those of a user's own piece are checked by type alone.
 RANGES: dict[str, values.Check] = {
@@ -20,6 +21,10 @@ RANGES: dict[str, values.Check] = {
     "alpha": values.share,
     "beta1": values.share,
     "beta2": values.share,
+    "delta": values.positive,
+    "factor": values.positive,
+    "stages": values.Whole(1),
+    "final": values.share,
 }
 
 
@@ -46,13 +51,17 @@ def range_of(setting: str, target: Target) -> values.Check:
 
 @dataclass(frozen=True)
 class Piece:
-    """`slope` is an activation's derivative, where one is written, and `rate` an optimizer's customary `lr`."""
+    """`slope` is an activation's derivative, where one is written, and `rate` and `decay` are an optimizer's
+    customary `lr` and `weight_decay`. `takes` are the keys that a net is handed.
+    """
 
     name: str
     target: Target
     settings: tuple[tuple[str, Any], ...] = ()
     slope: Target | None = None
     rate: float | None = None
+    decay: float = 0.0
+    takes: tuple[str, ...] = NET_KEYS
 
     @property
     def is_own(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,16 +11,16 @@ import numpy as np
 
 from zerodl.backends.layout import divide_up
 from zerodl.checks import memory
+from zerodl.checks.errors import InputError
 from zerodl.data.rows import BLOCKS, Rows
-from zerodl.networks.model import sample_rows
-from zerodl.specs.metrics import BY_EPOCH, FULL_TRAIN_ACCURACY, TRAIN_LOSS, VAL_LOSS, Measure, Metric, Split, metric_of
+from zerodl.networks.model import sample_of
+from zerodl.specs.metrics import BY_EPOCH, MEASURES, REGRESSION, TASKS, TRAIN_LOSS, VAL_LOSS, Measure, Metric, Split
 from zerodl.training.history import History, checkpoint_of
 from zerodl.training.pool import EachRows, for_each_run
 from zerodl.training.recipe import Recipe
 from zerodl.training.stack import Evaluator
 
 BLOW_UP = 10  # A last loss this many times above both chance and the starting loss is divergence.
-TALLIED = (Measure.LOSS, Measure.ACCURACY)  # What a stack's `train` and `evaluate` give.
 
 
 class Trainable(Protocol):
@@ -29,8 +30,9 @@ class Trainable(Protocol):
     rows: list[Rows]
     epoch_steps: int
 
+    def plan(self, steps: int) -> None: ...
     def train(self, steps: int) -> np.ndarray: ...
-    def evaluator(self, rows: EachRows) -> Evaluator: ...
+    def evaluator(self, rows: EachRows, balanced: bool = False) -> Evaluator: ...
     def finite(self, among: np.ndarray) -> np.ndarray: ...
     def remember(self, runs: np.ndarray) -> None: ...
     def recall(self) -> None: ...
@@ -42,6 +44,7 @@ class Budget:
     """A run takes `steps` steps, or ends after `patience` epochs in which `watch` has not gained.
 
     With `keep_best`, it hands on the weights of the epoch at which `watch` was best, and otherwise its last.
+    Balanced accuracy takes one more pass over the held-out rows, so it is measured only if `balanced` or watched.
     """
 
     steps: int
@@ -49,27 +52,37 @@ class Budget:
     keep_best: bool = False
     watch: Metric = VAL_LOSS
     eval_train: bool = False
+    balanced: bool = False
 
 
 def metric_floats(epochs: int) -> int:
-    """The memory that one run's history takes, in float32s."""
-    held_out = sum(metric.split.held_out for metric in BY_EPOCH)
-    return 2 * len(BY_EPOCH) * epochs + held_out * BLOCKS * (int(checkpoint_of(epochs)) + 1)
+    """The memory that one run's history takes at most, in float32s."""
+    metrics = max(sum(metric.applies_to(task) for metric in BY_EPOCH) for task in TASKS)
+    held_out = 2 * max(map(len, MEASURES.values()))
+    return 2 * metrics * epochs + held_out * BLOCKS * (int(checkpoint_of(epochs)) + 1)
+
+
+def _measures(task: str, split: Split, balanced: bool) -> list[Measure]:
+    """What a stack's `train` or `evaluate` gives."""
+    if task == REGRESSION and split is Split.TRAIN:
+        return [Measure.LOSS]
+    return [measure for measure in MEASURES[task] if balanced or measure is not Measure.BALANCED_ACCURACY]
 
 
 class _Record:
-    """One split's metrics for all runs. `means` is (TALLIED, runs, epochs), and `sums` has one more axis, of blocks."""
+    """One split's metrics for all runs. `means` is (measures, runs, epochs); `sums` has one more axis, of blocks."""
 
-    def __init__(self, stack: Trainable, split: Split, rows: EachRows, epochs: int) -> None:
-        runs = len(stack.rows)
+    def __init__(self, stack: Trainable, split: Split, rows: EachRows, epochs: int, balanced: bool) -> None:
+        runs, balanced = len(stack.rows), balanced and split.held_out
+        self.measures = _measures(stack.recipe.architecture.task, split, balanced)
         self.split, self.counts = split, np.array([len(own) for own in for_each_run(rows, runs)])
-        self.evaluate = stack.evaluator(rows) if split is not Split.TRAIN else None
-        self.means = np.full((len(TALLIED), runs, epochs), np.nan)
+        self.evaluate = stack.evaluator(rows, balanced) if split is not Split.TRAIN else None
+        self.means = np.full((len(self.measures), runs, epochs), np.nan)
         checkpoints = checkpoint_of(epochs) + 1 if split.held_out else 0
-        self.sums = np.zeros((len(TALLIED), runs, checkpoints, BLOCKS), np.float32)
+        self.sums = np.zeros((len(self.measures), runs, checkpoints, BLOCKS), np.float32)
 
     def of(self, measure: Measure) -> np.ndarray:
-        return self.means[TALLIED.index(measure)]
+        return self.means[self.measures.index(measure)]
 
     def measure(self, epoch: int, checkpoint: int, going: np.ndarray) -> None:
         """Sums are overwritten until their checkpoint is reached, so a run that ends early keeps its last."""
@@ -81,15 +94,16 @@ class _Record:
 
     def metrics(self) -> dict[str, int]:
         """Each metric's name, and its place in `means` and `sums`."""
-        if self.split is Split.FULL_TRAIN:
-            return {FULL_TRAIN_ACCURACY.name: TALLIED.index(Measure.ACCURACY)}
-        return {metric_of(self.split, measure).name: at for at, measure in enumerate(TALLIED)}
+        own = [metric for metric in BY_EPOCH if metric.split is self.split and metric.measure in self.measures]
+        return {metric.name: self.measures.index(metric.measure) for metric in own}
 
 
 class _Gains:
     """For each run, the epoch at which the watched metric was best so far. Equal accuracies go by the loss."""
 
     def __init__(self, record: _Record, watch: Metric) -> None:
+        if watch.measure not in record.measures:  # There are no held-out rows to measure it on.
+            watch = TRAIN_LOSS
         self.losses, self.watched = record.of(Measure.LOSS), record.of(watch.measure)
         self.sign = 1 if watch.lower_is_better else -1
         self.epoch = np.zeros(len(self.losses), int)
@@ -103,10 +117,25 @@ class _Gains:
         return gained
 
 
-def _starting_losses(stack: Trainable) -> np.ndarray:
-    samples = {rows: Rows(sample_rows(rows.x), sample_rows(rows.labels)) for rows in set(stack.rows)}
-    each = [samples[rows] for rows in stack.rows]
-    return stack.evaluator(each)()[TALLIED.index(Measure.LOSS)].sum(1) / len(each[0])
+class _BlowUp:
+    """Finds the runs whose last loss is far above both chance and their first, on a sample of the training rows."""
+
+    def __init__(self, stack: Trainable) -> None:
+        architecture, samples = stack.recipe.architecture, {rows: sample_of(rows) for rows in set(stack.rows)}
+        each = [samples[rows] for rows in stack.rows]
+        self.evaluate, self.count = stack.evaluator(each), len(each[0])
+        self.comparable = architecture.loss.formula is None  # Any other training loss has a scale of its own.
+        if architecture.task == REGRESSION:
+            of_zeros = [np.square(rows.labels, dtype=float).mean() for rows in each]
+        else:
+            of_zeros = [math.log(architecture.outputs)] * len(each)
+        self.limits, self.found = BLOW_UP * np.fmax(self._losses(), of_zeros), np.zeros(len(each), bool)
+
+    def _losses(self) -> np.ndarray:
+        return self.evaluate()[0].sum(1) / self.count
+
+    def judge(self, ending: np.ndarray, train_losses: np.ndarray) -> None:
+        self.found |= ending & ((train_losses if self.comparable else self._losses()) > self.limits)
 
 
 @np.errstate(all="ignore")  # A diverging run is a result, not a warning.
@@ -116,12 +145,18 @@ def train(
     """Train, and evaluate after each epoch. The stack is left with the weights that each run hands on."""
     runs, epochs = len(stack.rows), divide_up(budget.steps, stack.epoch_steps)
     memory.require(runs * metric_floats(epochs), f"the metrics of {epochs:,} epochs")
-    start = _starting_losses(stack)
+    task = stack.recipe.architecture.task
+    if not budget.watch.applies_to(task):
+        raise InputError(f"{budget.watch} is not measured in {task}")
+    stack.plan(budget.steps)
+    blow_up = _BlowUp(stack)
     measured = {Split.TRAIN: stack.rows, Split.VALIDATION: validation, Split.TEST: test}
-    if budget.eval_train:
+    if budget.eval_train and task != REGRESSION:
         measured[Split.FULL_TRAIN] = stack.rows
-    records = {split: _Record(stack, split, rows, epochs) for split, rows in measured.items() if rows}
+    balanced = budget.balanced or budget.watch.measure is Measure.BALANCED_ACCURACY
+    records = {split: _Record(stack, split, rows, epochs, balanced) for split, rows in measured.items() if rows}
     checked_losses = [record.of(Measure.LOSS) for split, record in records.items() if split is not Split.FULL_TRAIN]
+    train_losses = records[Split.TRAIN].of(Measure.LOSS)
     gains = _Gains(records.get(budget.watch.split, records[Split.TRAIN]), budget.watch)
 
     going, sound = np.ones(runs, bool), np.ones(runs, bool)
@@ -140,15 +175,16 @@ def train(
             wanted = gained if budget.keep_best else going
             if wanted.any() or epoch == 0:
                 stack.remember(wanted)
-        if budget.patience:
-            going = going & (epoch - gains.epoch < budget.patience)
+        if epoch == epochs - 1:
+            blow_up.judge(going, train_losses[:, epoch])
+        elif budget.patience and (ending := going & (epoch - gains.epoch >= budget.patience)).any():
+            blow_up.judge(ending, train_losses[:, epoch])
+            going = going & ~ending
             if not going.any():
                 break
     if budget.keep_best or budget.patience:
         stack.recall()
 
-    architecture = stack.recipe.architecture
-    limits = BLOW_UP * np.fmax(start, architecture.loss.of_blank_scores(architecture.outputs))
     histories = []
     for run, (length, sound_length) in enumerate(zip(lengths.tolist(), sound_lengths.tolist(), strict=True)):
         history = History(
@@ -156,12 +192,11 @@ def train(
             epochs=length,
             steps=min(budget.steps, length * stack.epoch_steps),
             seconds=float(seconds[run]),
-            diverged=sound_length < length,
+            diverged=sound_length < length or bool(blow_up.found[run]),
             weights_epoch=int(gains.epoch[run]) + 1 if budget.keep_best else length,
         )
         for record in records.values():
             _hand_over(record, run, sound_length, history)
-        history.diverged |= bool(history[TRAIN_LOSS.name][-1] > limits[run])
         histories.append(history)
     return histories
 

@@ -17,19 +17,21 @@ def for_each_run(rows: EachRows, runs: int) -> list[Rows]:
     return [rows] * runs if isinstance(rows, Rows) else list(rows)
 
 
-def _by_block(rows: Rows) -> np.ndarray:
+def _by_block(rows: Rows, label: int | None) -> np.ndarray:
     """Row numbers, placed so that position i holds a row of block i % BLOCKS, or a filler."""
-    if rows.blocks is None:
+    if rows.blocks is None and label is None:
         return np.arange(len(rows))
-    order, sizes = np.argsort(rows.blocks, kind="stable"), np.bincount(rows.blocks, minlength=BLOCKS)
-    turn = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    numbers = np.arange(len(rows)) if label is None else np.flatnonzero(rows.labels == label)
+    blocks = rows.block_of_each[numbers]
+    order, sizes = np.argsort(blocks, kind="stable"), np.bincount(blocks, minlength=BLOCKS)
+    turn = np.arange(len(numbers)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     places = np.full((sizes.max(), BLOCKS), FILLER)
-    places[turn, rows.blocks[order]] = order
+    places[turn, blocks[order]] = numbers[order]
     return places.ravel()
 
 
 class Pool:
-    """The distinct sets end to end, in `x` and `labels`. Run r's set is `sets[set_of[r]]`."""
+    """The distinct sets end to end, in `x`. Run r's set is `sets[set_of[r]]`."""
 
     def __init__(self, rows: EachRows, runs: int) -> None:
         each = for_each_run(rows, runs)
@@ -39,11 +41,13 @@ class Pool:
         self.starts, self.counts = np.cumsum(sizes, dtype=np.int32) - sizes, sizes[self.set_of]
         self.shared = len(self.sets) == 1
         self.x = self.sets[0].x if self.shared else np.concatenate([own.x for own in self.sets])
-        self.labels = self.sets[0].labels if self.shared else np.concatenate([own.labels for own in self.sets])
 
-    def every_row(self, batch: int) -> np.ndarray:
-        """Picks (runs or 1, steps, batch) that take each run through its rows once, block by block."""
-        orders = list(map(_by_block, self.sets))
+    def every_row(self, batch: int, label: int | None = None) -> np.ndarray:
+        """Picks (runs or 1, steps, batch) that take each run through its rows once, block by block.
+
+        Given a `label`, they take the rows of that class alone.
+        """
+        orders = [_by_block(rows, label) for rows in self.sets]
         picks = np.full((len(orders), round_up(max(map(len, orders)), batch)), FILLER, np.int32)
         for line, order, start in zip(picks, orders, self.starts, strict=True):
             line[: len(order)] = np.where(order == FILLER, FILLER, order + start)

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from zerodl import optimizers
+from zerodl import optimizers, schedules
 from zerodl.backends.tape import Recording, Tape, View
 from zerodl.checks import memory
+from zerodl.checks.errors import InputError
+from zerodl.checks.values import joined
 from zerodl.data.rows import BLOCKS
+from zerodl.layers.base import BIAS, SCALE, WEIGHT
 from zerodl.networks.architecture import Architecture
+from zerodl.networks.heads import Labelling
 from zerodl.networks.model import Model
 from zerodl.specs.config import checked
+from zerodl.specs.metrics import REGRESSION
 from zerodl.specs.pieces import is_built_in
+from zerodl.specs.settings import defaults
+from zerodl.training.pacing import Clipping, Pace
 
 WEIGHT_COPIES = 6  # The weights, their gradient, the optimizer's state, and copies on the way in and out.
 SIGNAL_COPIES = 4  # Of each layer's output: before and after the activation, and the gradients of both.
@@ -21,16 +28,33 @@ SIGNAL_COPIES = 4  # Of each layer's output: before and after the activation, an
 
 @dataclass(frozen=True)
 class Recipe:
+    """The fields from `decays` on say which of a run's numbers the step has a place for."""
+
     architecture: Architecture
     rule: optimizers.Rule = optimizers.sgd
     batch_size: int = 1
     sampling: str = "replacement"
-    decays: bool = False  # Whether the step has a place for weight decay.
+    decays: bool = False  # weight_decay
+    schedule: schedules.Schedule | None = None  # schedule_settings and warmup
+    rate_kinds: tuple[str, ...] = ()  # rates
+    clips: bool = False  # clip_norm
+    smooths: bool = False  # label_smoothing
+    redraws: bool = False  # label_noise
+    weighs: bool = False  # class_weight
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "rule", optimizers.chosen(self.rule))
+        own = vars(self)
+        own.update(rule=optimizers.chosen(self.rule), rate_kinds=tuple(sorted(self.rate_kinds)))
         for name in ("batch_size", "sampling"):
-            object.__setattr__(self, name, checked(name, getattr(self, name)))
+            own[name] = checked(name, own[name])
+        if self.schedule is not None:
+            own["schedule"] = schedules.chosen(self.schedule)
+        if self.architecture.task == REGRESSION and any(self.labelling):
+            raise InputError("label_smoothing, label_noise and class_weight are for classes, not for regression")
+
+    @property
+    def labelling(self) -> Labelling:
+        return Labelling(self.smooths, self.redraws, self.weighs)
 
     @property
     def floats(self) -> int:
@@ -40,7 +64,8 @@ class Recipe:
 
     @property
     def has_own_code(self) -> bool:
-        return self.architecture.has_own_code or not is_built_in(self.rule)
+        formulas = [self.rule, self.schedule] if self.schedule else [self.rule]
+        return self.architecture.has_own_code or not all(map(is_built_in, formulas))
 
     def require_memory(self) -> None:
         hidden = list(self.architecture.sizes[1:-1])
@@ -48,7 +73,10 @@ class Recipe:
 
 
 class Tally(NamedTuple):
-    """Sums over steps, one for each row of the batch. The loss's true sum is `loss - error`."""
+    """Sums over steps, one for each row of the batch. The loss's true sum is `loss - error`.
+
+    In a regression's evaluation they have a column for each target, and `hits` sums the absolute errors.
+    """
 
     loss: View
     error: View
@@ -67,6 +95,8 @@ class Recorded:
     recording: Recording
     model: Model
     optimizer: optimizers.Optimizer
+    pace: Pace
+    clipping: Clipping | None
     train_tally: Tally
     evaluation_tally: Tally
 
@@ -78,27 +108,41 @@ def record(recipe: Recipe, evaluation_batch: int) -> Recorded:
     return recorder(recipe, evaluation_batch)
 
 
+def _kinds(recipe: Recipe, model: Model) -> list[str]:
+    if not model.parameters:
+        raise InputError("the network has no parameters to train")
+    kinds = list(dict.fromkeys([WEIGHT, BIAS, SCALE, *(parameter.kind for parameter in model.parameters.values())]))
+    for kind in set(recipe.rate_kinds) - set(kinds):
+        raise InputError(f"rates has the kind {kind}, but parameters are of the kinds {joined(kinds)}")
+    return kinds
+
+
 def _record(recipe: Recipe, evaluation_batch: int) -> Recorded:
     tape = Tape()
-    model = Model(recipe.architecture, tape)
+    model = Model(recipe.architecture, tape, recipe.labelling)
+    kinds, head = _kinds(recipe, model), model.head
     # Settings are state, which each run overwrites with its own.
-    blank = dict.fromkeys(optimizers.setting_names(recipe.rule), 0.5)
-    optimizer = optimizers.Optimizer(recipe.rule, weight_decay=float(recipe.decays), ops=tape, **blank)
+    blank: dict[str, Any] = dict.fromkeys(optimizers.setting_names(recipe.rule), 0.5)
+    decays = recipe.decays or "weight_decay" in defaults(recipe.rule)
+    optimizer = optimizers.Optimizer(recipe.rule, weight_decay=float(decays), ops=tape, **blank)
+    pace, clipping = Pace(recipe.schedule, recipe.rate_kinds, tape), Clipping(tape) if recipe.clips else None
 
     def score(batch: int, training: bool) -> Tally:
-        x, labels = tape.buffer((batch, recipe.architecture.inputs)), tape.buffer((batch, 1))
-        tally = Tally(*(tape.buffer((batch, 1), 0) for _ in Tally._fields))
-        tape.gather(x, labels)
-        losses = model.head.forward(model.forward(x, training), labels)
-        return tape.map(_add_up, *tally, losses, model.head.hits, out=tally)
+        x, table = tape.buffer((batch, recipe.architecture.inputs)), tape.buffer((batch, head.table_width(training)))
+        tally = Tally(*(tape.buffer((batch, 1 if training else head.score_width), 0) for _ in Tally._fields))
+        tape.gather(x, table)
+        outputs = model.forward(x, training)
+        scores = head.forward(outputs, table) if training else head.score(outputs, table)
+        return tape.map(_add_up, *tally, *scores, out=tally)
 
     train_tally = score(recipe.batch_size, training=True)
     model.backward()
-    optimizer.update(model.parameters.values())
+    parameters = model.parameters.values()
+    optimizer.update(parameters, pace.factors(kinds), clipping.shrink(parameters) if clipping else None)
     train = tape.cut()
     evaluation_tally = score(evaluation_batch, training=False)
-    state = tuple(view for view in tape.views if view.fill is not None)
-    return Recorded(Recording(state, train, tape.cut()), model, optimizer, train_tally, evaluation_tally)
+    recording = Recording(tuple(view for view in tape.views if view.fill is not None), train, tape.cut())
+    return Recorded(recording, model, optimizer, pace, clipping, train_tally, evaluation_tally)
 
 
 _record_once = lru_cache(maxsize=64)(_record)

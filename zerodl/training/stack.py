@@ -2,49 +2,29 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from zerodl import initializers, optimizers
 from zerodl.backends import Backend
 from zerodl.backends.engine import Replay
 from zerodl.backends.ops import first_content
-from zerodl.backends.tape import Step, View
+from zerodl.backends.tape import Step
 from zerodl.checks.errors import InputError
-from zerodl.checks.values import Whole, require
-from zerodl.data.rows import BLOCKS, Rows
-from zerodl.layers import Dropout
-from zerodl.networks.model import DROPOUT, draw_weights, stream_keys
-from zerodl.networks.weights import checked_weights
+from zerodl.data.rows import BLOCKS
+from zerodl.networks.written import check_written
 from zerodl.specs.config import checked
+from zerodl.specs.metrics import REGRESSION
 from zerodl.training.pool import EachRows, Pool, for_each_run
 from zerodl.training.recipe import Recipe, Tally, record
+from zerodl.training.run import Run
 from zerodl.training.sampling import Sampler, epoch_steps
+from zerodl.training.scoring import TargetScorer
+from zerodl.training.starting import balanced_weights, first_state
 
 Evaluator = Callable[[], np.ndarray]
-ANY_SEED = Whole(0, math.inf)
 TALLY_STEPS = 1 << 23  # A float32 tally counts hits exactly up to 2**24, so it is emptied well before.
-
-
-@dataclass(frozen=True)
-class Run:
-    """`settings` are the optimizer's, such as `lr`. Given `weights` replace the initializer's, name by name."""
-
-    seed: int = 0
-    init: initializers.Initializer = initializers.he
-    settings: Mapping[str, float] = field(default_factory=dict)
-    weight_decay: float = 0.0
-    weights: Mapping[str, ArrayLike] | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "seed", require("seed", self.seed, ANY_SEED))
-        object.__setattr__(self, "init", initializers.chosen(self.init))
-        object.__setattr__(self, "weight_decay", checked("weight_decay", self.weight_decay))
 
 
 class Stack:
@@ -62,6 +42,7 @@ class Stack:
         checkpoint: Callable[[], None] = lambda: None,
     ) -> None:
         self.recipe, self.checkpoint, self.steps_done = recipe, checkpoint, 0
+        self._planned = recipe.schedule is None
         self.rows = for_each_run(rows, len(runs))
         if len(self.rows) != len(runs) or len(set(map(len, self.rows))) != 1:
             raise InputError("a stack needs at least one run, and equally many training rows for each")
@@ -69,6 +50,7 @@ class Stack:
         engine = backend.engine()
         self.recorded = record(recipe, engine.evaluation_batch(recipe.architecture.sizes))
         self.engine = engine(self.recorded.recording, len(runs))
+        check_written(recipe.architecture)
 
         count, step = len(self.rows[0]), self.recorded.recording.train
         self.epoch_steps = epoch_steps(count, recipe.batch_size)
@@ -88,43 +70,26 @@ class Stack:
     def _bind(self, step: Step, rows: EachRows) -> tuple[Replay, Pool]:
         architecture, each = self.recipe.architecture, for_each_run(rows, self.engine.runs)
         for own in set(each):
-            own.check_fits(architecture.inputs, architecture.outputs)
+            own.check_fits(architecture.inputs, architecture.outputs, architecture.task)
         pool = Pool(each, self.engine.runs)
-        return self.engine.bind(step, pool.x, pool.labels), pool
+        training = step is self.recorded.recording.train
+        table = np.concatenate([self.recorded.model.head.table(own, training) for own in pool.sets])
+        return self.engine.bind(step, pool.x, table), pool
 
     def _window(self, tally: Tally) -> Any:
-        return self.engine.layout.windows(self.engine.arena, tally)[..., 0]
-
-    def _first_weights(self, run: Run, rows: Rows) -> dict[str, np.ndarray]:
-        views = self.recorded.model.weights
-        given = checked_weights(run.weights or {}, {name: view.shape for name, view in views.items()})
-        if given.keys() == views.keys():
-            return given
-        return draw_weights(self.recipe.architecture, run.init, run.seed, rows.x) | given
+        return self.engine.layout.windows(self.engine.arena, tally)
 
     def _start(self, runs: Sequence[Run]) -> None:
-        model, optimizer = self.recorded.model, self.recorded.optimizer
-
-        def write(view: View, values: Sequence[object]) -> None:
-            self.engine.write(view, np.array(values, np.float32).reshape(len(runs), *view.shape))
-
+        states = [first_state(self.recipe, self.recorded, run, rows) for run, rows in zip(runs, self.rows, strict=True)]
+        given = set().union(*states)
         for view in self.recorded.recording.state:
-            if view.fill:
+            if view in given:
+                values = np.empty((len(runs), *view.shape), np.float32)
+                for at, state in enumerate(states):
+                    values[at] = state.get(view, view.fill)
+                self.engine.write(view, values)
+            elif view.fill:
                 self.engine.write(view, first_content(view.shape, view.fill))
-        weights = list(map(self._first_weights, runs, self.rows))
-        for name in set().union(*weights):
-            view = model.weights[name]
-            write(view, [own[name] if name in own else np.full(view.shape, view.fill) for own in weights])
-        settings = [optimizers.settings_of(self.recipe.rule, run.settings) for run in runs]
-        for name in settings[0]:
-            write(optimizer.settings[name], [own[name] for own in settings])
-        if optimizer.weight_decay is not None:
-            write(optimizer.weight_decay, [run.weight_decay for run in runs])
-        elif any(run.weight_decay for run in runs):
-            raise InputError("a run with weight_decay needs a recipe with decays=True")
-        dropouts = [layer for layer in model.layers.values() if isinstance(layer, Dropout)]
-        for at, layer in enumerate(dropouts):
-            write(layer.key, [stream_keys(run.seed, DROPOUT, at + 1)[at] >> 40 for run in runs])
 
     def _steps_at_once(self, step: Step) -> int:
         work = self.engine.runs * sum(op.work for op in step) + self.engine.step_overhead * len(step)
@@ -132,16 +97,34 @@ class Stack:
         return max(1, min(self.engine.work_at_once // work, self.engine.picks_at_once // picks))
 
     def _drain(self, tally: Any) -> np.ndarray:
-        """Take the sums of loss and hits out of a tally's window, as (2, runs, batch)."""
-        sums = self.engine.to_host(tally).astype(float, order="C").reshape(-1, *tally.shape[-2:])[: self.engine.runs]
+        """Take the sums of loss and hits out of a tally's window, as (2, runs, batch * columns)."""
+        parts, batch, columns = tally.shape[-3:]
+        sums = self.engine.to_host(tally).astype(float, order="C").reshape(-1, parts, batch * columns)
+        sums = sums[: self.engine.runs]
         tally[...] = 0
         with np.errstate(invalid="ignore"):
             sums[:, 0] -= sums[:, 1]
         return sums[:, ::2].swapaxes(0, 1)
 
+    def _set_step(self) -> None:
+        """Adam counts in a lone float32, to which adding 1 does nothing from 2**24 on. This moves it on."""
+        if step := self.recorded.optimizer.settings.get("step"):
+            self.engine.write(step, float(self.steps_done))
+
+    def plan(self, steps: int) -> None:
+        """Say how many steps training takes in all, for the schedule. Any further ones keep its last rate."""
+        if self.recipe.schedule:
+            self.engine.write(self.recorded.pace.steps, float(checked("steps", steps)))
+        self._planned = True
+
     def train(self, steps: int) -> np.ndarray:
-        """Take `steps` more steps. Returns mean loss and accuracy over them, as (2, runs)."""
+        """Take `steps` more steps. Returns the mean training loss and accuracy over them, as (2, runs).
+
+        For regression there is the loss alone, as (1, runs).
+        """
         steps = checked("steps", steps)
+        if not self._planned:
+            raise InputError("a schedule needs to know how long training is; first call plan(steps)")
         end, at_once = self.steps_done + steps, self._train_steps_at_once
         sums = np.zeros((2, self.engine.runs))
         while self.steps_done < end:
@@ -155,29 +138,56 @@ class Stack:
                 self.engine.synchronize()
             if count == room:
                 sums += self._drain(self._train_tally).sum(2)
-        return sums / (steps * self.recipe.batch_size)
+            if self.steps_done % TALLY_STEPS == 0:
+                self._set_step()
+        means = sums / (steps * self.recipe.batch_size)
+        return means[:1] if self.recipe.architecture.task == REGRESSION else means
 
-    def evaluator(self, rows: EachRows) -> Evaluator:
-        """`evaluate`, set up once for rows that are evaluated again and again."""
-        step = self.recorded.recording.evaluate
-        replay, pool = self._bind(step, rows)
-        picks, at_once = pool.every_row(step[0].outputs[0].rows), self._steps_at_once(step)
+    def _summer(self, replay: Replay, picks: np.ndarray) -> Evaluator:
+        """Gives the tally's sums over each block of the rows picked, as (2, runs, BLOCKS, columns)."""
+        at_once = self._steps_at_once(self.recorded.recording.evaluate)
         pieces = [np.ascontiguousarray(picks[:, at : at + at_once]) for at in range(0, picks.shape[1], at_once)]
         pieces = list(map(self.engine.xp.asarray, pieces))
-        tally = self._window(self.recorded.evaluation_tally)
+        tally, runs = self._window(self.recorded.evaluation_tally), self.engine.runs
 
-        def evaluate() -> np.ndarray:
+        def sums() -> np.ndarray:
             for piece in pieces:
                 self.checkpoint()
                 replay(piece)
-            return self._drain(tally).reshape(2, self.engine.runs, -1, BLOCKS).sum(2)
+            return self._drain(tally).reshape(2, runs, -1, BLOCKS * tally.shape[-1]).sum(2).reshape(2, runs, BLOCKS, -1)
 
-        return evaluate
+        return sums
 
-    def evaluate(self, rows: EachRows) -> np.ndarray:
-        """Sums of loss and of hits over each block of `rows`, as (2, runs, BLOCKS)."""
+    def _balancer(self, replay: Replay, pool: Pool, batch: int) -> Evaluator:
+        """Hits that are weighted by class. Each class takes its own turn, so the step needs no place for them."""
+        weights = np.array([balanced_weights(own.labels, self.recipe.architecture.outputs) for own in pool.sets])
+        labels = np.flatnonzero(weights.any(0)).tolist()
+        summers = {label: self._summer(replay, pool.every_row(batch, label)) for label in labels}
+        weights = weights[pool.set_of, :, None]
+        return lambda: np.sum([weights[:, label] * sums()[1, ..., 0] for label, sums in summers.items()], axis=0)
+
+    def evaluator(self, rows: EachRows, balanced: bool = False) -> Evaluator:
+        """`evaluate`, set up once for rows that are evaluated again and again."""
+        step = self.recorded.recording.evaluate
+        (replay, pool), batch = self._bind(step, rows), step[0].outputs[0].rows
+        sums = self._summer(replay, pool.every_row(batch))
+        if self.recipe.architecture.task == REGRESSION:
+            scorer = TargetScorer(for_each_run(rows, self.engine.runs))
+            return lambda: scorer(*sums())
+        if not balanced:
+            return lambda: sums()[..., 0]
+        balanced_hits = self._balancer(replay, pool, batch)
+        return lambda: np.array([*sums()[..., 0], balanced_hits()])
+
+    def evaluate(self, rows: EachRows, balanced: bool = False) -> np.ndarray:
+        """Each measure's sums over each block of `rows`, as (measures, runs, BLOCKS). Their total over the number of
+        rows is the measure.
+
+        For classes the measures are cross-entropy, accuracy and if asked for `balanced` accuracy. For regression they
+        are the mean squared error of the targets as given, and then RMSE, MAE and R² in the targets' own units.
+        """
         with np.errstate(invalid="ignore"):
-            return self.evaluator(rows)()
+            return self.evaluator(rows, balanced)()
 
     def finite(self, among: np.ndarray) -> np.ndarray:
         """Those of the runs marked in `among` whose weights are all finite."""

@@ -11,13 +11,17 @@ import numpy as np
 
 from zerodl.backends.arrays import ArrayEngine
 from zerodl.backends.tape import Recording
+from zerodl.checks.errors import InputError
 from zerodl.data.rows import BLOCKS, Rows
+from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import draw_weights
-from zerodl.optimizers import settings_of
+from zerodl.optimizers import settings_of, sgd
 from zerodl.training.pool import EachRows, for_each_run
 from zerodl.training.recipe import Recipe
+from zerodl.training.run import Run
 from zerodl.training.sampling import Sampler, epoch_steps
-from zerodl.training.stack import Evaluator, Run
+from zerodl.training.stack import Evaluator
+from zerodl.training.starting import balanced_weights
 
 
 class Textbook:
@@ -26,9 +30,12 @@ class Textbook:
     def __init__(
         self, recipe: Recipe, runs: Sequence[Run], rows: EachRows, checkpoint: Callable[[], None] = lambda: None
     ) -> None:
+        architecture = recipe.architecture
+        if recipe != Recipe(Architecture(architecture.sizes), sgd, recipe.batch_size, recipe.sampling):
+            raise InputError("engine=textbook has only ReLU classifiers with biases under plain SGD")
         self.recipe, self.rows = recipe, for_each_run(rows, 1)
         (run,), (rows,) = runs, self.rows
-        self.w = [w.astype(float) for w in draw_weights(recipe.architecture, run.init, run.seed, rows.x).values()]
+        self.w = [w.astype(float) for w in draw_weights(architecture, run.init, run.seed, rows.x).values()]
         self.b = [np.zeros((1, w.shape[1])) for w in self.w]
         self.lr, self.checkpoint, self.steps_done = settings_of(recipe.rule, run.settings)["lr"], checkpoint, 0
         self.epoch_steps = epoch_steps(len(rows), recipe.batch_size)
@@ -46,6 +53,9 @@ class Textbook:
         log_p = z - np.log(np.exp(z).sum(1, keepdims=True))
         return inputs, log_p, np.array([-log_p[np.arange(len(z)), labels], z.argmax(1) == labels])
 
+    def plan(self, steps: int) -> None:
+        """It has no schedule."""
+
     def train(self, steps: int) -> np.ndarray:
         means, (rows,) = np.zeros((2, 1)), self.rows
         for picks in self.sampler.picks(self.steps_done, steps)[0]:
@@ -61,13 +71,16 @@ class Textbook:
         self.steps_done += steps
         return means
 
-    def evaluate(self, rows: Rows) -> np.ndarray:
+    def evaluate(self, rows: Rows, balanced: bool = False) -> np.ndarray:
         parts = [slice(first, first + 1024) for first in range(0, len(rows), 1024)]
         scores = np.hstack([self._forward(rows.x[part], rows.labels[part])[2] for part in parts])
+        if balanced:
+            weights = balanced_weights(rows.labels, self.recipe.architecture.outputs)
+            scores = np.vstack([scores, scores[1] * weights[rows.labels]])
         return np.array([[np.bincount(rows.block_of_each, score, BLOCKS)] for score in scores])
 
-    def evaluator(self, rows: EachRows) -> Evaluator:
-        return lambda: self.evaluate(*for_each_run(rows, 1))
+    def evaluator(self, rows: EachRows, balanced: bool = False) -> Evaluator:
+        return lambda: self.evaluate(for_each_run(rows, 1)[0], balanced)
 
     def finite(self, among: np.ndarray) -> np.ndarray:
         return among & all(np.isfinite(array).all() for array in self.w + self.b)

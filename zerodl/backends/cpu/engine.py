@@ -19,6 +19,7 @@ from zerodl.backends.fusion import optimize
 from zerodl.backends.tape import Recording, Step, View
 
 LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
+ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's sum, so there lanes pay for longer.
 
 
 @lru_cache(maxsize=64)
@@ -32,8 +33,9 @@ def _lanes_pay_from(recording: Recording) -> float:
     """The fewest runs for which one vector of lanes is faster than lone runs, by a rough count of cycles."""
     views = {view.base for op in recording.train for view in op.inputs + op.outputs}
     floats = sum(view.rows * view.cols for view in views)
+    most = ROW_SUM_ARENA_FLOATS if any(op.kind == "row_sums" for op in recording.train) else LANE_ARENA_FLOATS
     # A lone run skips zeros in larger matrices, which hides 0 * inf where lanes would not.
-    if floats > LANE_ARENA_FLOATS or any(view.rows * view.cols > SMALL_MATRIX for view in views):
+    if floats > most or any(view.rows * view.cols > SMALL_MATRIX for view in views):
         return np.inf
     together = sum(op.work + 40 for op in recording.train)
     alone = sum(op.work / op.outputs[0].cols * -(-op.outputs[0].cols // LANES) + 40 for op in recording.train)

@@ -49,17 +49,25 @@ def draw() -> Callable[..., None]:
     return kernel
 
 
-def gather() -> Callable[..., int]:
-    """Arguments: rows, features, x, its row step, labels, and how many rows ahead to prefetch."""
+@register_jitable
+def _label(truth: Any, pick: int, width: int, column: int) -> Any:
+    return truth[pick * width + column] if pick >= 0 else np.float32(-1)
+
+
+def gather(width: int, labels_down: int) -> Callable[..., int]:
+    """Arguments: rows, features, x, its row step, labels, and how many rows ahead to prefetch.
+
+    Each row has `width` columns of labels.
+    """
 
     def kernel(arena: Any, args: Any, feed: Any) -> int:
         m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
-        rows, truth, picks, left = floats_at(feed[ROWS]), int32s_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
+        rows, truth, picks, left = floats_at(feed[ROWS]), floats_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
         for i in range(m):
             source, target = advance(rows, max(picks[i], 0) * n), advance(x, i * down)
             later = picks[min(i + ahead, left - 1)]
             coming = advance(rows, later * n)
-            prefetch(advance(truth, later))
+            prefetch(advance(truth, later * width))
             prefetch(advance(coming, n - 1))
             for j in range(0, n - LANES + 1, LANES):
                 prefetch(advance(coming, j))
@@ -69,7 +77,8 @@ def gather() -> Callable[..., int]:
             else:
                 for j in range(n):
                     target[j] = source[j]
-            arena[labels + i * LANES] = truth[picks[i]] if picks[i] >= 0 else -1
+            for j in range(width):
+                arena[labels + i * labels_down + j] = _label(truth, picks[i], width, j)
         return 0
 
     return kernel
@@ -81,12 +90,12 @@ def _turn_rows(b: Any, rows: Any, offsets: Any, target: Any) -> None:
     turn(b, [read(b, source) for source in sources], target, INT64(LANES))
 
 
-def gather_lanes() -> Callable[..., int]:
+def gather_lanes(width: int, labels_down: int) -> Callable[..., int]:
     """As `gather`, for 16 runs."""
 
     def kernel(arena: Any, args: Any, feed: Any) -> int:
         m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
-        rows, truth, picks, left = floats_at(feed[ROWS]), int32s_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
+        rows, truth, picks, left = floats_at(feed[ROWS]), floats_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
         offsets, run_step, live = advance(feed, LIVE + 1), feed[RUN_STEP], feed[LIVE]
         for i in range(m):
             target = advance(x, i * down)
@@ -94,15 +103,16 @@ def gather_lanes() -> Callable[..., int]:
                 source = advance(rows, max(picks[i], 0) * n)
                 for j in range(n):
                     store(advance(target, j * LANES), everywhere(source[j]))
-                store(
-                    advance(arena, labels + i * LANES), everywhere(np.float32(truth[picks[i]] if picks[i] >= 0 else -1))
-                )
+                for j in range(width):
+                    label = _label(truth, picks[i], width, j)
+                    store(advance(arena, labels + i * labels_down + j * LANES), everywhere(label))
                 continue
             later = min(i + ahead, left - 1)
             for lane in range(LANES):
                 own = advance(picks, min(lane, live - 1) * run_step)
                 offsets[lane] = max(own[i], 0) * n
-                arena[labels + i * LANES + lane] = truth[own[i]] if own[i] >= 0 else -1
+                for j in range(width):
+                    arena[labels + i * labels_down + j * LANES + lane] = _label(truth, own[i], width, j)
                 for j in range(0, n + LANES - 1, LANES):
                     prefetch(advance(rows, own[later] * n + j))
             if n >= LANES:

@@ -89,20 +89,21 @@ def _sweep(b: Any, text: str, roles: str, lanes: bool, flat: bool, arena: Any, a
     starts, downs = [b.gep(arena, [at]) for at in fields[::2]], fields[1::2]
     fixed = {at: spread(b, read(b, starts[at], lanes)) for at, role in enumerate(roles) if role == "s"}
     first_output = roles.index("o")
-    with cgutils.for_range(b, INT64(1) if flat else rows) as row, cgutils.for_range(b, vectors) as column:
-        right = b.mul(column.index, INT64(LANES))
-        cells = [
-            b.gep(start, [b.add(b.mul(row.index, down), right)]) for start, down in zip(starts, downs, strict=True)
-        ]
-        inputs = [fixed[at] if at in fixed else read(b, cells[at]) for at in range(first_output)]
-        for cell, value in zip(cells[first_output:], _compute(b, text, inputs), strict=True):
-            write(b, cell, value)
+    with cgutils.for_range(b, INT64(1) if flat else rows) as row:
+        lines = [b.gep(start, [b.mul(row.index, down)]) for start, down in zip(starts, downs, strict=True)]
+        fixed |= {at: spread(b, read(b, lines[at], lanes)) for at, role in enumerate(roles) if role == "c"}
+        with cgutils.for_range(b, vectors) as column:
+            cells = [b.gep(line, [b.mul(column.index, INT64(LANES))]) for line in lines]
+            inputs = [fixed[at] if at in fixed else read(b, cells[at]) for at in range(first_output)]
+            for cell, value in zip(cells[first_output:], _compute(b, text, inputs), strict=True):
+                write(b, cell, value)
 
 
 def map_kernel(text: str, roles: str, lanes: bool, flat: bool) -> Callable[..., int]:
     """Arguments: rows (1 if `flat`), vectors per row, then each operand's start and row step.
 
-    `roles` has a letter for each operand: "m" for a matrix input, "s" for a scalar, "o" for an output.
+    `roles` has a letter for each operand: "m" for a matrix input, "c" for a column that is spread along the
+    rows, "s" for a scalar, and "o" for an output.
     """
 
     def kernel(arena: Any, args: Any, feed: Any) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from zerodl.backends.cpu import feed, maps, masks, products, softmax, transposed
+from zerodl.backends.cpu import columns, feed, maps, masks, products, softmax, transposed
 from zerodl.backends.cpu.compiler import WIDE, compiled
 from zerodl.backends.cpu.products import NONE, WORD, Product
 from zerodl.backends.cpu.vectors import LANES
@@ -48,6 +48,13 @@ def _tiles(total: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield whole, total - whole, total - whole
 
 
+def _role(view: View, cols: int) -> str:
+    """How a map that is `cols` wide reads this input; see `maps.map_kernel`."""
+    if view.shape == (1, 1):
+        return "s"
+    return "m" if view.cols == cols else "c"
+
+
 def _call(factory: Callable[..., Any], constants: tuple[Any, ...], *arguments: int) -> list[int]:
     return [compiled(factory, *constants).address, 2 + len(arguments), *arguments]
 
@@ -81,9 +88,26 @@ class Plan:
     def _gather(self, op: Op) -> list[int]:
         x, labels = map(self._place, op.outputs)
         ahead = max(1, min(8, 2048 // (x.cols * self.cell)))
-        return _call(
-            feed.gather_lanes if self.lanes else feed.gather, (), x.rows, x.cols, x.at, x.down, labels.at, ahead
-        )
+        kernel = feed.gather_lanes if self.lanes else feed.gather
+        return _call(kernel, (labels.cols, labels.down), x.rows, x.cols, x.at, x.down, labels.at, ahead)
+
+    def _columns(self, op: Op) -> list[int]:
+        out, words = self._place(op.outputs[0]), []
+        for view, first, width, target in op.copies:
+            source, floats = self._place(view), width * self.cell
+            ends = source.at + first * self.cell, source.down, out.at + target * self.cell, out.down
+            words += _call(columns.copy, (floats < LANES,), out.rows, floats, *ends)
+        return words
+
+    def _along_rows(self, kernel: Callable[..., Any], op: Op) -> list[int]:
+        x, out = map(self._place, op.inputs + op.outputs)
+        return _call(kernel, (self.lanes,), x.rows, x.cols, x.at, x.down, out.at)
+
+    def _row_sums(self, op: Op) -> list[int]:
+        return self._along_rows(columns.row_sums, op)
+
+    def _row_max(self, op: Op) -> list[int]:
+        return self._along_rows(columns.row_max, op)
 
     def _softmax_loss(self, op: Op) -> list[int]:
         z, labels, dz, losses, hits = map(self._place, op.inputs + op.outputs)
@@ -95,8 +119,8 @@ class Plan:
         assert isinstance(op.formula, Formula)
         places = [self._place(view) for view in op.inputs + op.outputs]
         _, rows, cols, down, _ = places[-1]
-        roles = "".join("s" if view.shape == (1, 1) else "m" for view in op.inputs) + "o" * len(op.outputs)
-        flat = all(role == "s" or place.rows == rows for role, place in zip(roles, places, strict=True))
+        roles = "".join(_role(view, cols) for view in op.inputs) + "o" * len(op.outputs)
+        flat = all(view.shape in ((1, 1), (rows, cols)) for view in op.inputs)
         counts = (1, (rows - 1) * down // LANES + self._vectors(cols)) if flat else (rows, self._vectors(cols))
         fields = [n for place in places for n in (place.at, place.down if place.rows > 1 else 0)]
         return _call(maps.map_kernel, (maps.as_text(op.formula), roles, self.lanes, flat), *counts, *fields)

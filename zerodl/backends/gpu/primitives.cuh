@@ -99,6 +99,37 @@ struct Team {
     });
   }
 
+  // COUNT columns of X, from column FROM on, go to column TO of Out.
+  template <class Out, class X, int FROM, int COUNT, int TO>
+  INLINE void copy(float* m) {
+    tiles<X::rows, COUNT, 1, 1, 1>([&](int i, int j, bool live) {
+      if (live) Out::at(m, i, TO + j) = X::at(m, i, FROM + j);
+    });
+  }
+
+  // Combines each row's numbers by f, for which `none` changes nothing. SPLIT threads share a row.
+  template <class Out, class X, int SPLIT, class F>
+  INLINE void along_rows(float* m, float none, F f) {
+    tiles<X::rows, 1, 1, 1, SPLIT>([&](int i, int, bool live) {
+      int lane = thread() % SPLIT, end = live ? X::cols : 0;
+      float result = none;
+      for (int j = lane; j < end; j += SPLIT) result = f(result, X::at(m, i, j));
+      UNROLLED for (int d = SPLIT / 2; d; d /= 2) result = f(result, __shfl_xor_sync(~0u, result, d));
+      if (live && lane == 0) Out::at(m, i, 0) = result;
+    });
+  }
+
+  template <class Out, class X, int SPLIT>
+  INLINE void row_sums(float* m) {
+    along_rows<Out, X, SPLIT>(m, 0, [](float a, float b) { return a + b; });
+  }
+
+  // Like NumPy's, this maximum passes NaN on.
+  template <class Out, class X, int SPLIT>
+  INLINE void row_max(float* m) {
+    along_rows<Out, X, SPLIT>(m, __uint_as_float(0xff800000), [](float a, float b) { return b > a || b != b ? b : a; });
+  }
+
   // SPLIT threads share a row.
   template <class Dz, class Loss, class Hit, class Z, class Label, int SPLIT>
   INLINE void softmax_loss(float* m) {
@@ -125,12 +156,13 @@ struct Team {
 
   // The pick -1 is a filler row.
   template <class X, class Label, int W>
-  INLINE void gather(float* m, const float* data, const int* labels, const int* picks) {
+  INLINE void gather(float* m, const float* data, const float* labels, const int* picks) {
     tiles<X::rows, X::cols, 1, W, 1>([&](int i, int j, bool live) {
       if (!live) return;
       int pick = picks[i];
       X::template run<W>(m, i, j) = (const Floats<W>&)data[(size_t)(pick < 0 ? 0 : pick) * X::cols + j];
-      if (j == 0) Label::at(m, i, 0) = pick < 0 ? -1 : labels[pick];
+      if (j == 0)
+        for (int c = 0; c < Label::cols; c++) Label::at(m, i, c) = pick < 0 ? -1 : labels[(size_t)pick * Label::cols + c];
     });
   }
 };
@@ -140,8 +172,8 @@ struct Team {
 template <int THREADS, class X, class Label>
 struct Feed {
   static constexpr int cells = X::rows * X::cols, N = (cells + THREADS - 1) / THREADS;
-  int pick[N], label[N];
-  float value[N];
+  int pick[N];
+  float value[N], label[N][Label::cols];
 
   template <class F>
   INLINE void each(F f) {
@@ -153,17 +185,20 @@ struct Feed {
   __device__ __forceinline__ void ask(const int* picks) {
     each([&](int n, int i, int) { pick[n] = picks[i]; });
   }
-  __device__ __forceinline__ void fetch(const float* data, const int* labels) {
+  __device__ __forceinline__ void fetch(const float* data, const float* labels) {
     each([&](int n, int, int j) {
       value[n] = data[(size_t)(pick[n] < 0 ? 0 : pick[n]) * X::cols + j];
-      label[n] = -1;
-      if (j == 0 && pick[n] >= 0) label[n] = labels[pick[n]];
+      UNROLLED for (int c = 0; c < Label::cols; c++) {
+        label[n][c] = -1;
+        if (j == 0 && pick[n] >= 0) label[n][c] = labels[(size_t)pick[n] * Label::cols + c];
+      }
     });
   }
   __device__ __forceinline__ void deliver(float* m) {
     each([&](int n, int i, int j) {
       X::at(m, i, j) = value[n];
-      if (j == 0) Label::at(m, i, 0) = label[n];
+      UNROLLED for (int c = 0; c < Label::cols; c++)
+        if (j == 0) Label::at(m, i, c) = label[n][c];
     });
   }
 };

@@ -15,7 +15,7 @@ from zerodl.backends.tape import Op, View
 
 HEADER = "".join((Path(__file__).parent / name).read_text("utf-8") for name in ("primitives.cuh", "sparse.cuh"))
 ARGUMENTS = (
-    "float* arenas, const float* __restrict__ data, const int* __restrict__ labels, "
+    "float* arenas, const float* __restrict__ data, const float* __restrict__ labels, "
     "const int* __restrict__ picks, long long run_step, int steps"
 )
 TYPES = {"f": "float", "u": "unsigned", "b": "bool"}
@@ -23,6 +23,7 @@ INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "left_shif
 INFIX |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==", "not_equal": "!="}
 INFIX |= {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
 MOST_HELD = 8  # Floats of the next batch that a thread keeps in registers.
+MOST_HELD_LABELS = 4  # Columns of labels, for each of those floats.
 SKIP_FROM = 4096  # Weights, from which looking for zeros pays.
 KEEP, SUBTRACT = trace(lambda total: total, 1), trace(lambda total, scale, w: w - scale * total, 3)
 
@@ -66,13 +67,13 @@ class Writer:
         """A functor for W neighbouring elements. An input of None is the product's sum, which `also` stores."""
         names, lines = [], [f"{self.view(also)}::run<W>(m, i, j) = sums;"] if also else []
         for at, view in enumerate(inputs):
-            if view and view.shape == (1, 1):
-                lines.append(f"float x{at} = {self.view(view)}::at(m, 0, 0);")
+            if view and view.cols == 1:
+                lines.append(f"float x{at} = {self.view(view, broadcast=True)}::at(m, i, 0);")
+                names.append(f"x{at}")
             else:
-                lines.append(
-                    f"Floats<W> x{at} = {f'{self.view(view, broadcast=True)}::run<W>(m, i, j)' if view else 'sums'};"
-                )
-            names.append(f"x{at}" if view and view.shape == (1, 1) else f"x{at}.v[w]")
+                floats = f"{self.view(view, broadcast=True)}::run<W>(m, i, j)" if view else "sums"
+                lines.append(f"Floats<W> x{at} = {floats};")
+                names.append(f"x{at}.v[w]")
         lines += [f"Floats<W> y[{len(outputs)}];", "UNROLLED for (int w = 0; w < W; w++) {"]
         lines += [f"  {TYPES[step[1]]} t{at} = {_expression(*step, names)};" for at, step in enumerate(formula.steps)]
         lines += [*(f"  y[{at}].v[w] = t{source};" for at, source in enumerate(formula.outputs)), "}"]
@@ -109,9 +110,13 @@ class Writer:
         views, width = ", ".join(map(self.view, op.outputs + op.inputs)), tiling.map_width(op, self.launch)
         if op.kind == "gather":
             return f"{team}gather<{views}, {width}>(m, data, labels, rows)", share * cols
-        if op.kind == "softmax_loss":
-            split = tiling.softmax_split(op, self.launch)
-            return f"{team}softmax_loss<{views}, {split}>(m)", share * split
+        if op.kind == "columns":
+            out = self.view(op.outputs[0])
+            copies = [f"{out}, {self.view(view)}, {first}, {count}, {to}" for view, first, count, to in op.copies]
+            return "; ".join(f"{team}copy<{constants}>(m)" for constants in copies), share * cols
+        if op.kind in ("softmax_loss", "row_sums", "row_max"):
+            split = tiling.row_split(op, self.launch)
+            return f"{team}{op.kind}<{views}, {split}>(m)", share * split
         if isinstance(op.formula, Formula):
             return (
                 f"{team}map<{rows}, {cols}, {width}, {self._formula(op.formula, op.inputs, op.outputs)}>(m)",
@@ -171,7 +176,7 @@ def resident_kernel(name: str, step: Sequence[Op], layout: Layout, launch: Launc
     copy = f"for (int e = threadIdx.x; e < {layout.state_size}; e += {launch.threads})"
     before = ["extern __shared__ __align__(16) float m[];", f"float* home = arenas + (size_t)blockIdx.y * {arena};"]
     before += [f"{copy} m[e] = home[e];", "const int* rows = picks + blockIdx.y * run_step;"]
-    if x.rows * x.cols <= MOST_HELD * launch.threads:
+    if x.rows * x.cols <= MOST_HELD * launch.threads and labels.cols <= MOST_HELD_LABELS:
         ahead = f"feed.fetch(data, labels); feed.ask(rows + ({{}} < steps ? {{}} : 0) * {x.rows});".format
         before += [
             f"Feed<{launch.threads}, {writer.view(x)}, {writer.view(labels)}> feed;",

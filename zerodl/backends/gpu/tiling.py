@@ -100,9 +100,10 @@ def map_width(op: Op, launch: Launch) -> int:
     return 4 if whole and cols > 1 and launch.share(op) * cols > launch.threads else 1
 
 
-def softmax_split(op: Op, launch: Launch) -> int:
-    classes, idle = op.inputs[0].cols, max(1, launch.threads // launch.share(op))
-    return 1 if classes <= 4 else min(_power_of_two(classes, 1, WARP), _power_of_two(idle / 2 + 0.5, 1, WARP))
+def row_split(op: Op, launch: Launch) -> int:
+    """How many threads share a row, in an op that goes along the rows."""
+    cols, idle = op.inputs[0].cols, max(1, launch.threads // launch.share(op))
+    return 1 if cols <= 4 else min(_power_of_two(cols, 1, WARP), _power_of_two(idle / 2 + 0.5, 1, WARP))
 
 
 def suits_rows(op: Op) -> bool:

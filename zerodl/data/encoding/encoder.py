@@ -17,6 +17,7 @@ from zerodl.data.encoding.calendar import Calendar
 from zerodl.data.encoding.categories import Categories
 from zerodl.data.encoding.scaling import Scaling
 from zerodl.data.sheet import Schema, Sheet
+from zerodl.data.targets import TargetScale
 
 ARRAYS = [field.name for field in fields(Scaling) if field.name != "limit"]
 
@@ -55,6 +56,7 @@ class Encoder:
     flags: list[int | None]  # The numeric column of each. None if no training row had a gap there, so it stays 0.
     categories: dict[str, Categories]
     dates: dict[str, Calendar]
+    targets: TargetScale | None = None  # In regression.
 
     @cached_property
     def width(self) -> int:
@@ -86,6 +88,7 @@ class Encoder:
             "flags": self.flags,
             "categories": {name: asdict(block) for name, block in self.categories.items()},
             "dates": {name: asdict(block) for name, block in self.dates.items()},
+            "targets": self.targets and asdict(self.targets),
         }
         return facts, {name: getattr(self.scaling, name) for name in ARRAYS}
 
@@ -97,6 +100,7 @@ class Encoder:
             facts["flags"],
             {name: Categories(**block) for name, block in facts["categories"].items()},
             {name: Calendar(**block) for name, block in facts["dates"].items()},
+            facts["targets"] and TargetScale(**facts["targets"]),
         )
 
 
@@ -108,7 +112,7 @@ def from_format_1(
     zeros, reach = np.zeros(len(fill)), 3 * np.where(np.isfinite(scale), scale, 0)
     blocks = {name: asdict(Categories(values, [])) for name, values in facts["categories"].items()}
     return (
-        {"schema": facts["schema"], "limit": None, "flags": [], "categories": blocks, "dates": {}},
+        {"schema": facts["schema"], "limit": None, "flags": [], "categories": blocks, "dates": {}, "targets": None},
         {"fill": fill, "anchor": zeros, "knee": zeros, "center": center, "scale": scale}
         | {"low": center - reach, "high": center + reach},
     )
@@ -124,6 +128,7 @@ def fit(sheet: Sheet, rows: np.ndarray, layout: Layout) -> tuple[Encoder, str]:
         [at if np.isnan(sheet.numbers[rows, at]).any() else None for at in layout.flagged],
         {name: Categories.fit(sheet.texts[name], rows, chosen) for name, chosen in layout.categories.items()},
         {name: Calendar.fit(sheet.dates[name][rows], parts) for name, parts in layout.dates.items()},
+        None if sheet.targets is None else TargetScale.fit(sheet.targets[rows]),
     )
     return encoder, _in_words(sheet, layout, numbers, how)
 

@@ -15,14 +15,6 @@ from zerodl.checks.text import listed
 from zerodl.data.sheet import Request, Sheet, matrix_sheet
 
 
-def class_column(y: np.ndarray) -> np.ndarray:
-    """Keras also keeps labels as one column, or one-hot."""
-    if y.ndim == 2 and y.shape[1] == 1:
-        return y[:, 0]
-    one_hot = y.ndim == 2 and y.dtype.kind in "biuf" and ((y == 0) | (y == 1)).all() and (y.sum(1) == 1).all()
-    return y.argmax(1) if one_hot else y
-
-
 def _floats(path: Path, archive: ZipFile, member: str) -> float:
     """What an array will take, by its header: as float32, or as it is if that is more."""
     with archive.open(member) as file:
@@ -57,7 +49,7 @@ def read(path: Path, archive: ZipFile, request: Request) -> list[Sheet]:
     for suffix in suffixes:
         x, y = arrays.get(f"x{suffix}"), arrays.get(f"y{suffix}")
         if x is not None and (y is not None or not request.labelled):
-            sheets.append(matrix_sheet(path, x, None if y is None else class_column(y), request))
+            sheets.append(matrix_sheet(path, x, y, request))
         elif x is not None or suffix == "" or (suffix == "_train" and not request.like):
             raise InputError(
                 f"{path} must hold x_train and y_train (and x_test with y_test), but holds {listed(list(members))}"

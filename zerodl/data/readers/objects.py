@@ -11,8 +11,8 @@ import numpy as np
 
 from zerodl.checks import memory
 from zerodl.checks.errors import InputError
-from zerodl.data.readers.npz import class_column
-from zerodl.data.sheet import ColumnKey, Request, Sheet, matrix_sheet
+from zerodl.data.sheet import ColumnKey, Request, Sheet, matrix_sheet, without_padding
+from zerodl.specs.metrics import REGRESSION
 
 
 def is_frame(data: object) -> bool:
@@ -34,15 +34,23 @@ def _as_array(path: Path, part: str, values: Any) -> np.ndarray:
     return np.array(values, object) if array.dtype.kind == "U" and not isinstance(values, np.ndarray) else array
 
 
-def _labels(path: Path, y: Any, rows: int) -> Any:
-    """A Series or a vector."""
+def _labels(path: Path, y: Any, rows: int, request: Request) -> Any:
+    """A Series or a vector; or for several targets, a DataFrame or a matrix."""
     if is_frame(y) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if is_frame(y) or not hasattr(y, "iloc"):
-        y = class_column(_as_array(path, "y", y))
-    if y.shape != (rows,):
+        array = without_padding(path, _as_array(path, "y", y), request)
+        y = y if is_frame(y) and array.ndim == 2 else array
+    if y.shape[:1] != (rows,):
         raise InputError(f"{path}: x has {rows} rows, but y has shape {y.shape}; it must have one label for each")
     return y
+
+
+def _each(y: Any) -> list[Any]:
+    """The columns of the labels."""
+    if y.ndim == 1:
+        return [y]
+    return [y.iloc[:, at] for at in range(y.shape[1])] if is_frame(y) else list(y.T)
 
 
 def _by_own_names(request: Request, names: list[Any]) -> Request:
@@ -55,16 +63,20 @@ def _by_own_names(request: Request, names: list[Any]) -> Request:
         None if column is None else own(column) for column in (request.label, request.group, request.time)
     )
     ignore, categorical = list(map(own, request.ignore)), list(map(own, request.categorical))
+    request = replace(request, more_labels=list(map(own, request.more_labels)))
     return replace(request, label=label, group=group, time=time, ignore=ignore, categorical=categorical)
 
 
-def _label_name(y: Any, taken: list[str], request: Request) -> str:
+def _label_names(labels: list[Any], taken: list[str], request: Request) -> list[str]:
     if request.like and request.like.label:
-        return request.like.label
-    name = str(getattr(y, "name", None) or "y")
-    while name in taken:
-        name += "_"
-    return name
+        return list(request.like.targets or [request.like.label])
+    names: list[str] = []
+    for at, column in enumerate(labels):
+        name = str(getattr(column, "name", None) or ("y" if len(labels) == 1 else f"y{at}"))
+        while name in (*taken, *names):
+            name += "_"
+        names.append(name)
+    return names
 
 
 def _table_sheet(path: Path, x: Any, y: Any, request: Request) -> Sheet:
@@ -79,15 +91,16 @@ def _table_sheet(path: Path, x: Any, y: Any, request: Request) -> Sheet:
     else:
         columns = list(x.T)
     if y is not None and request.like and request.like.columns and not (header and request.like.header):
-        names = [name for name in request.like.columns if name != request.like.label]
+        names = request.like.unlabelled
         header = names if len(names) == len(columns) else request.like.features
         if len(header) != len(columns):
             raise InputError(f"{path}: x has {len(columns)} columns, but the training data had {len(names)}")
         request = replace(request, like=replace(request.like, header=True))
     if y is not None:
-        columns.append(y)
-        header = header and [*header, _label_name(y, header, request)]
-        request = replace(_from_the_end(request, len(columns) - 1), label=-1)
+        width, labels = len(columns), _each(y)
+        columns += labels
+        header = header and [*header, *_label_names(labels, header, request)]
+        request = replace(_from_the_end(request, width), label=width, more_labels=range(width + 1, len(columns)))
     return to_sheet(from_columns(path, header, columns), request)
 
 
@@ -110,8 +123,11 @@ def _is_matrix(x: np.ndarray, y: Any, request: Request) -> bool:
 
 
 def _matrix_sheet(path: Path, x: np.ndarray, y: Any, request: Request) -> Sheet:
-    if y is None or (isinstance(y, np.ndarray) and y.dtype.kind in "biuf"):
-        return matrix_sheet(path, x, y, request)
+    if hasattr(y, "iloc") and y.ndim == 1 and y.dtype.kind in "iuf":  # Numbers, perhaps with pandas' own gaps.
+        y = y.to_numpy(float, na_value=np.nan) if y.hasnans else np.asarray(y.tolist())
+    for_targets = request.like.targets if request.like else request.task == REGRESSION
+    if y is None or y.ndim == 2 or for_targets or (isinstance(y, np.ndarray) and y.dtype.kind in "biuf"):
+        return matrix_sheet(path, x, None if y is None else np.asarray(y), request)
     from zerodl.data.readers.typed import from_columns
     from zerodl.data.tables import labels
     from zerodl.data.tables.collect import read_texts
@@ -139,7 +155,7 @@ def read(data: Any, request: Request) -> Sheet:
         if x.ndim < 2 or not x.size:
             raise InputError(f"{path}: x must have shape (rows, features) and not be empty, but has shape {x.shape}")
     if request.labelled:
-        y = _labels(path, y, len(x))
+        y = _labels(path, y, len(x), request)
     if request.like and not request.like.columns and is_frame(x) and x.shape[1] == request.like.width:
         x = x.to_numpy() if y is not None else x
     if not is_frame(x) and x.ndim > 2 and request.like and request.like.columns:

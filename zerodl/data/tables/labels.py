@@ -1,18 +1,24 @@
-"""A table's label column, spelled as the user spelled it."""
+"""A table's label: classes spelled as the user spelled them, or numbers to estimate."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from zerodl.checks.text import counted, listed
+from zerodl.checks.errors import InputError
+from zerodl.checks.text import clipped, counted, listed
 from zerodl.data import label, names
 from zerodl.data.names import Coded
-from zerodl.data.sheet import Remarks
+from zerodl.data.sheet import Remarks, first_infinite
 from zerodl.data.tables import cells
+from zerodl.data.tables.numbers import Figures, could_be_numbers
+from zerodl.data.tables.table import Table
 from zerodl.data.tables.text import Text
+from zerodl.data.targets import MOST_CODES, are_measured, strata
+from zerodl.specs.metrics import REGRESSION
 
 MOST_COMPARED = 1000
 
@@ -72,3 +78,41 @@ def rows_with(labels: Coded, filled: np.ndarray, file: str, remarks: Remarks) ->
     if count := int((filled & ~keep).sum()):
         remarks.notes.append(f"left out {counted(count, 'row')} of {file} without a label")
     return slice(None) if keep.all() else keep
+
+
+class Targets(NamedTuple):
+    """`values` is (rows, targets), with NaN for a missing cell. `units` are those that the cells had, by name."""
+
+    values: np.ndarray
+    strata: Coded
+    units: dict[str, str]
+
+
+def _measured(table: Table, name: str, text: Text, unit: str | None) -> tuple[np.ndarray, str]:
+    figures = Figures(table, name, text)
+    if figures.words.any():
+        row = text.first_row(figures.words)
+        raise InputError(f"{table.where(row)}: {clipped(text.cell(row))!r} in the target {name} is no number")
+    unit = figures.usual_unit() if unit is None else unit
+    values = figures.values(unit)
+    if (infinite := first_infinite(values)) is not None:
+        raise InputError(f"{table.where(infinite)}: the target {name} has an infinite value")
+    return values, unit
+
+
+def as_targets(table: Table, texts: Mapping[str, Text], units: Mapping[str, str] | None = None) -> Targets:
+    """`units` are the training file's, if this is another."""
+    found = {
+        name: _measured(table, name, text, None if units is None else units.get(name, ""))
+        for name, text in texts.items()
+    }
+    values = np.column_stack([column for column, _ in found.values()])
+    return Targets(values, strata(values), {name: unit for name, (_, unit) in found.items() if unit})
+
+
+def are_targets(table: Table, name: str, text: Text, task: str | None) -> bool:
+    """Whether this label is for regression. A few slips do not make classes of a column of measurements."""
+    if task is not None or len(text.distinct) <= MOST_CODES or not could_be_numbers(text):
+        return task == REGRESSION
+    figures = Figures(table, name, text)
+    return figures.are_meant() and are_measured(name, figures.rough_values())

@@ -21,6 +21,9 @@ from zerodl.data.tables.training import training_sheet
 def _with_columns(table: Table, columns: Columns, like: Schema, labelled: bool) -> Schema:
     """For training data that had no named columns: this table's, in order, less a label."""
     names, target = columns.names, None
+    if like.targets and len(names) == like.width + len(like.targets):  # Numbers tell nothing, so they stand last.
+        targets = names[like.width :]
+        return replace(like, columns=names, numbers=names[: like.width], label=targets[0], targets=targets)
     if len(names) == like.width + 1:
         target = training_sheet(replace(table, remarks=Remarks()), Request()).schema.label
     elif len(names) != like.width:
@@ -78,20 +81,23 @@ def matching_sheet(table: Table, request: Request) -> Sheet:
     like, columns = request.like, Columns(table, request.like)
     if not like.columns:
         like = _with_columns(table, columns, like, request.labelled)
+    label_names = list(like.targets or [str(like.label)])
     needed = [*like.numbers, *like.texts, *like.dates]
     if request.labelled:
-        needed.append(str(like.label))
+        needed += label_names
     place = _places(columns, needed)
     groups = {name: at for name in like.groups if request.labelled and (at := columns.match(name)) is not None}
-    as_text = {place[name] for name in needed if name in like.texts or name == like.label} | set(groups.values())
+    as_text = {place[name] for name in needed if name in like.texts or name in label_names} | set(groups.values())
     wanted = list(dict.fromkeys([*place.values(), *groups.values()]))
     found = collect(table, columns.names, wanted, as_text, exact=not request.labelled)
 
     keep: np.ndarray | slice = slice(None)
-    classes = None
+    classes = targets = None
     if request.labelled:
         filled = totals.leave_out(found)
-        classes = labels.coded(found.texts[place[str(like.label)]], like.label_marks)
+        texts = {name: found.texts[place[name]] for name in label_names}
+        targets = labels.as_targets(table, texts, like.units) if like.targets else None
+        classes = targets.strata if targets else labels.coded(texts[str(like.label)], like.label_marks)
         keep = labels.rows_with(classes, filled, table.path.name, table.remarks)
     for name in like.numbers:
         if text := found.texts.get(place[name]):
@@ -110,6 +116,7 @@ def matching_sheet(table: Table, request: Request) -> Sheet:
         groups={name: found.texts[at].coded(cells.MISSING).take(keep) for name, at in groups.items()},
         copied=_copied(table, columns, request),
         remarks=table.remarks,
+        targets=targets.values[keep] if targets else None,
     )
 
 

@@ -114,8 +114,16 @@ class Figures:
         )
         mark = self._mark()
         self.refuse(self.filled & ~self.fits[mark], "may group thousands or mark decimals")
+        return self._read(mark, self.filled)
+
+    def rough_values(self) -> np.ndarray:
+        """Each row's number, or NaN where it has none that can be read."""
+        mark = self.table.decimal_mark or "."
+        return self._read(mark, self.filled & self.fits[mark])
+
+    def _read(self, mark: str, readable: np.ndarray) -> np.ndarray:
         ungrouped = pc.replace_substring(self.bare, "," if mark == "." else ".", "")
-        plain = pc.if_else(pa.array(self.filled), pc.replace_substring(ungrouped, ",", "."), None)
+        plain = pc.if_else(pa.array(readable), pc.replace_substring(ungrouped, ",", "."), None)
         return pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)[self.text.codes]
 
 

@@ -52,8 +52,7 @@ def column_names(table: Table, like: Schema | None) -> list[str]:
     """Unless both have a header, a table's columns are the training file's, in order."""
     if not like or not like.columns or (like.header and table.header):
         return _own_names(table)
-    unlabelled = [name for name in like.columns if name != like.label]
-    for names in (like.columns, unlabelled, like.features):
+    for names in (like.columns, like.unlabelled, like.features):
         if len(names) == table.width:
             return list(names)
     raise InputError(f"{table.path} has {table.width} columns, but the training file had {len(like.columns)}")

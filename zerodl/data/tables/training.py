@@ -19,6 +19,7 @@ from zerodl.data.tables.collect import collect, read_texts
 from zerodl.data.tables.numbers import Figures, could_be_numbers
 from zerodl.data.tables.table import Columns, Table
 from zerodl.data.tables.text import Text, mask
+from zerodl.specs.metrics import CLASSIFICATION
 
 DROPPED = {
     "empty": "dropped {} (empty)",
@@ -36,13 +37,15 @@ class Asked:
     time: int | None
     categorical: set[int]
     ignored: set[int]
+    more_labels: list[int]
 
 
 def _asked(columns: Columns, request: Request) -> Asked:
     target = columns.find_optional("label:", request.label)
     group, time = columns.find_optional("group:", request.group), columns.find_optional("time:", request.time)
     categorical = {columns.find("categorical:", wanted) for wanted in request.categorical}
-    ignored = {columns.find("ignore:", wanted) for wanted in request.ignore} - {target}
+    more = list(dict.fromkeys(columns.find("label:", wanted) for wanted in request.more_labels))
+    ignored = {columns.find("ignore:", wanted) for wanted in request.ignore} - {target, *more}
     if target is None:
         evident = label.evident([name for at, name in enumerate(columns.names) if at not in ignored])
         target = columns.position[evident] if evident else None
@@ -50,7 +53,7 @@ def _asked(columns: Columns, request: Request) -> Asked:
         raise InputError(
             f"{columns.names[target]} is the label, so it cannot be group= or time= too; label= names another"
         )
-    return Asked(target, group, time, categorical, ignored)
+    return Asked(target, group, time, categorical, ignored, [at for at in more if at != target])
 
 
 def _holds_measurements(name: str, text: Text) -> bool:
@@ -99,7 +102,11 @@ class Reading:
 
     def _spelling_matters(self, at: int) -> bool:
         asked = self.asked
-        if at in (asked.label, asked.group) or at in asked.categorical or at in self.table.categorical:
+        if (
+            at in (asked.label, *asked.more_labels, asked.group)
+            or at in asked.categorical
+            or at in self.table.categorical
+        ):
             return True
         may_be_label = at in (self.wanted[0], self.wanted[-1]) or self.names[at].casefold() in label.LABEL_NAMES
         return self._is_named_identifier(at) or (asked.label is None and may_be_label)
@@ -281,13 +288,21 @@ def training_sheet(table: Table, request: Request) -> Sheet:
     reading = Reading(table, request)
     asked, names = reading.asked, reading.names
     for at in reading.wanted:
-        if at != asked.label:
+        if at not in (asked.label, *asked.more_labels):
             reading.sort_column(at)
     target = reading.guess_label() if asked.label is None else asked.label
-    text = reading.label_text(target)
-    marks = labels.marks_meant(text, literally=target in asked.categorical or target in table.categorical)
-    classes = labels.coded(text, marks)
-    labels.remark(names[target], text, classes, table.remarks)
+    texts = {names[at]: reading.label_text(at) for at in (target, *asked.more_labels)}
+    text, literally = texts[names[target]], target in asked.categorical or target in table.categorical
+    targets, marks = None, []
+    if asked.more_labels or labels.are_targets(
+        table, names[target], text, request.task or (CLASSIFICATION if literally else None)
+    ):
+        targets = labels.as_targets(table, texts)
+        classes = targets.strata
+    else:
+        marks = labels.marks_meant(text, literally)
+        classes = labels.coded(text, marks)
+        labels.remark(names[target], text, classes, table.remarks)
     keep = labels.rows_with(classes, reading.filled, table.path.name, table.remarks)
     times = reading.times(keep)
     for at in {target, *asked.ignored}:
@@ -304,11 +319,12 @@ def training_sheet(table: Table, request: Request) -> Sheet:
         label=names[target],
         header=bool(table.header),
         dates={names[at]: reading.day_first[at] for at in reading.dates},
-        units={names[at]: unit for at, unit in reading.units.items()},
+        units={names[at]: unit for at, unit in reading.units.items()} | (targets.units if targets else {}),
         units_row=table.units_row,
         groups=[names[at] for at in reading.groups],
         label_type=table.types[target] if table.types else "str",
         label_marks=marks,
+        targets=list(texts) if targets else (),
     )
     matrix, origin = reading.cells.matrix(numbers, keep)
     return Sheet(
@@ -322,4 +338,5 @@ def training_sheet(table: Table, request: Request) -> Sheet:
         groups={names[at]: column.take(keep) for at, column in reading.groups.items()},
         times=times,
         remarks=table.remarks,
+        targets=targets.values[keep] if targets else None,
     )

@@ -13,11 +13,19 @@ from zerodl.checks.errors import InputError
 from zerodl.lab.answers import conditions, findings
 from zerodl.lab.answers.comparison import Comparison, Pair, Verdict, concluded
 from zerodl.lab.answers.findings import Finding
-from zerodl.lab.answers.margins import default_margin
 from zerodl.lab.answers.scores import Scored, scored
 from zerodl.lab.answers.statistics import Level, RunnersUp, level_for
 from zerodl.lab.results.records import Results
-from zerodl.specs.metrics import METRICS, TRAIN_LOSS, TRAIN_SECONDS, Metric, Split
+from zerodl.specs.metrics import (
+    METRICS,
+    TEST_ACCURACY,
+    TRAIN_ACCURACY,
+    TRAIN_LOSS,
+    TRAIN_SECONDS,
+    VAL_LOSS,
+    Metric,
+    Split,
+)
 
 
 @dataclass
@@ -115,9 +123,12 @@ class Answer:
 def default_metric(results: Results) -> Metric:
     """The sweep's metric, on the test rows where there are no validation rows, and likewise on training rows."""
     metric = METRICS[results.facts.metric]
-    for lacking, instead in ((Split.VALIDATION, Split.TEST), (Split.TEST, Split.TRAIN)):
-        if metric.split is lacking and not results.has(lacking):
-            metric = metric.on(instead)
+    if not all(metric.applies_to(task) for task in results.tasks):  # Folders of both tasks are being compared.
+        metric = VAL_LOSS
+    if metric.split is Split.VALIDATION and not results.has(Split.VALIDATION):
+        metric = metric.on(Split.TEST)
+    if metric.split is Split.TEST and not results.has(Split.TEST):
+        metric = TRAIN_ACCURACY if metric is TEST_ACCURACY else TRAIN_LOSS
     return TRAIN_LOSS if metric is TRAIN_SECONDS and not results.facts.timing else metric
 
 
@@ -143,7 +154,7 @@ def _pair_up(contest: Contest, margin: float | None, searches: Mapping[int, Runn
     leader = contest.leader
     if leader is None or leader.scored is None:
         return
-    contest.margin = default_margin(leader.scored.metric, leader.cost) if margin is None else margin
+    contest.margin = leader.scored.margin if margin is None else margin
     for standing in contest.standings[1:]:
         if standing.scored:
             both = searches.get(leader.config, ()), searches.get(standing.config, ())

@@ -21,11 +21,12 @@ from zerodl.lab.answers.statistics import (
     row_noise,
     standard_error,
 )
-from zerodl.specs.metrics import Measure
+from zerodl.specs.metrics import REGRESSION, Measure
 
 WILD = 0.5  # A lead of more than this share of the better cost is worth damping.
 LEAST_TO_DAMP = 6  # Seeds. Fewer, once damped, too often look alike by chance.
 NEARLY_EQUAL = 0.05  # Models whose losses agree within this share in every seed cannot differ much on any row.
+RARE_ERROR = 5
 SEED_COUNTS = (10, 20, 40, 80, 160, 320, 640)
 CAUTION = 0.8  # A lead that has been noticed is more likely too large than too small.
 DRIFT = 1.5  # Standard deviations by which more seeds are taken to be able to move a lead.
@@ -40,10 +41,11 @@ class Verdict(StrEnum):
 
 
 class Remedy(NamedTuple):
-    """What would probably settle a comparison: this many seeds, or else this many times the rows."""
+    """What would probably settle a comparison: this many seeds, or this many times the rows, or a surer tuning."""
 
     seeds: int | None = None
     rows_factor: float | None = None
+    tuning: bool = False
 
 
 class _Side(NamedTuple):
@@ -77,7 +79,7 @@ class Pair:
         self._same_rows = all(a.held_out == b.held_out for a, b in data)
         self._folded, self._held_out = first.folded or second.folded, first.metric.split.held_out
         self._repeats = np.array([a.shuffle for a, _ in data]) if first.folded else np.arange(self.seeds)
-        self._rare = self._rare_row(first.metric.measure) / min(first.rows, second.rows)
+        self._rare = self._rare_row(first.metric.measure, first.runs[0].data.task) / min(first.rows, second.rows)
         plain = self._estimate(self.leads)
         for_low = self._damped(self.leads, self._ours.costs.mean())
         for_high = self._damped(-self.leads, self._theirs.costs.mean())
@@ -87,12 +89,16 @@ class Pair:
             plain if for_high is None else self._estimate(-for_high),
         )
 
-    def _rare_row(self, measure: Measure) -> float:
-        """What a row too rare to have been drawn might add to the other side: a miss, or a loss of 1."""
-        if measure is not Measure.LOSS:
+    def _rare_row(self, measure: Measure, task: str) -> float:
+        """What a row too rare to have been drawn might add to the other side.
+
+        For classes that is a miss, or a loss of 1. In regression it is an error of several times the usual.
+        """
+        if measure in (Measure.ACCURACY, Measure.BALANCED_ACCURACY):
             return 1.0
+        size = RARE_ERROR * float(self._ours.costs.mean()) if task == REGRESSION else 1.0
         shares = abs(self.leads) / np.maximum(self._ours.costs, np.finfo(float).tiny)
-        return min(1.0, float(shares.max()) / NEARLY_EQUAL)
+        return size * min(1.0, float(shares.max()) / NEARLY_EQUAL)
 
     @staticmethod
     def _damped(leads: np.ndarray, scale: float) -> np.ndarray | None:
@@ -126,8 +132,11 @@ class Pair:
             low = max(low, for_low.mean - for_low.reach(level))
         if self._estimates[2] is not self._estimates[0]:
             high = min(high, for_high.mean + for_high.reach(level))
-        ours, theirs = (regret(runners_up, level) for runners_up in self._searches)
+        ours, theirs = self._regrets(level)
         return self.lead - math.hypot(self.lead - low, theirs), self.lead + math.hypot(high - self.lead, ours)
+
+    def _regrets(self, level: Level) -> list[float]:
+        return [regret(runners_up, level) for runners_up in self._searches]
 
     def verdict(self, level: Level, margin: float) -> Verdict:
         """Of the second contender."""
@@ -144,10 +153,12 @@ class Pair:
             if seeds > self.seeds and (low > doubt > 0 or _verdict(low, high, CAUTION * margin) is Verdict.SAME):
                 return Remedy(seeds=seeds)
         wanted = CAUTION * max(abs(self.lead), margin - abs(self.lead))
-        if not self._held_out or not wanted:
-            return Remedy()
         low, high = self.interval(level, max(self.seeds, SEED_COUNTS[-1]))
         reach = (high - low) / 2
+        if sum(self._regrets(level)) > reach:
+            return Remedy(tuning=True)
+        if not self._held_out or not wanted:
+            return Remedy()
         return Remedy(rows_factor=(reach / wanted) ** 2) if wanted < reach < np.inf else Remedy()
 
     def could_settle(self, level: Level, margin: float, most_seeds: int) -> bool:

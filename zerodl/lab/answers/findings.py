@@ -39,7 +39,7 @@ class Finding:
 
 def is_at_chance(scored: Scored) -> bool:
     guess = float(scored.guesses.mean())
-    return not np.isnan(guess) and scored.cost > guess - default_margin(scored.metric, guess)
+    return not np.isnan(guess) and scored.cost > guess - scored.margin_at(guess)
 
 
 def against_chance(scored: Scored, contenders: int) -> Finding | None:
@@ -64,16 +64,16 @@ def mean_curve(scored: Scored, metric: Metric, epochs: int | None) -> np.ndarray
 
 
 def of_curves(scored: Scored, epoch: int | None) -> Iterator[Finding]:
-    """Judged on the loss, which is smoother than the accuracy."""
+    """An accuracy is judged by its loss, which is smoother."""
     if np.isinf(scored.cost) or scored.metric.measure is Measure.TIME:
         return
     split = scored.metric.split if scored.metric.split.held_out else Split.TRAIN
-    loss = metric_of(split, Measure.LOSS)
+    loss = scored.metric if scored.metric.lower_is_better else metric_of(split, Measure.LOSS)
     curve, training = mean_curve(scored, loss, epoch), mean_curve(scored, TRAIN_LOSS, epoch)
     if len(curve) < 2:
         return
     lowest, earlier = int(curve.argmin()), len(curve) - 1 - max(1, round(LAST_STRETCH * len(curve)))
-    margin = default_margin(loss, curve[lowest])
+    margin = default_margin(loss, curve[lowest], float(scored.guesses.mean()))
     if curve[: earlier + 1].min() - curve[-1] > margin:
         yield Finding(Kind.STILL_IMPROVING, loss, curve[earlier], curve[-1], earlier + 1)
     elif curve[-1] - curve[lowest] > max(margin, RISE * curve[lowest]) and training[-1] < training[lowest]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from zerodl.data.rows import BLOCKS
 from zerodl.lab.answers.kept import FIRST_HALF, Kept, keeps_best, kept_epochs
+from zerodl.lab.answers.margins import default_margin
 from zerodl.lab.results.records import DataFacts, RunResult
 from zerodl.specs.metrics import TRAIN_SECONDS, Metric, Split
 from zerodl.training.history import History, checkpoint_of
@@ -19,7 +20,7 @@ Amount = TypeVar("Amount", float, np.ndarray)
 
 
 def flipped(metric: Metric, value: Amount, whole: Any = 1) -> Amount:
-    """A score as a cost, or a cost as a score. An accuracy's cost is the share of misses."""
+    """A score as a cost, or a cost as a score. An accuracy's cost is the share of misses, and R²'s is 1 - R²."""
     return value if metric.lower_is_better else whole - value
 
 
@@ -72,6 +73,14 @@ class Scored:
     def guess(self) -> float:
         """The score of guessing."""
         return flipped(self.metric, float(self.guesses.mean()))
+
+    @property
+    def margin(self) -> float:
+        """The default, if this contender leads."""
+        return self.margin_at(self.cost)
+
+    def margin_at(self, cost: float) -> float:
+        return default_margin(self.metric, cost, float(self.guesses.mean()))
 
     @property
     def folded(self) -> bool:

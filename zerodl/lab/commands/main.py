@@ -8,7 +8,7 @@ from zerodl.lab.commands.guard import guarded
 COMMANDS = {
     "run": "train a sweep and report on it",
     "report": "redraw a report from stored results",
-    "predict": "classify new rows with a sweep's saved model",
+    "predict": "predict new rows with a sweep's saved model",
     "reproduce": "reproduce both articles on one page",
 }
 

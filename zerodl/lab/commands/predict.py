@@ -1,4 +1,4 @@
-"""Classify the rows of FILE with a saved model, and write each row's class and probabilities as CSV."""
+"""Apply a saved model to the rows of FILE, and write each row's prediction, and any probabilities, as CSV."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from zerodl.lab.spreadsheet import as_text
 if TYPE_CHECKING:
     import numpy as np
     import pyarrow
+
+    from zerodl.networks.saved import SavedModel
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,17 +40,21 @@ def _as_options(arguments: Sequence[str]) -> list[str]:
 
 
 def _output(
-    copied: Mapping[str, Sequence[str]], classes: list[str], probabilities: np.ndarray, shown: Callable[[str], str]
+    copied: Mapping[str, Sequence[str]], model: SavedModel, outputs: np.ndarray, shown: Callable[[str], str]
 ) -> pyarrow.Table:
     import pyarrow
 
     def texts(cells: Sequence[str]) -> pyarrow.Array:
         return pyarrow.array([as_text(shown(cell)) for cell in cells], pyarrow.large_string())
 
-    own = ["prediction", *(f"p({name})" for name in classes)]
+    columns, targets = list(outputs.T.copy()), model.encoder.schema.targets
+    if model.classes:
+        own = ["prediction", *(f"p({name})" for name in model.classes)]
+        columns.insert(0, texts(model.classes).take(outputs.argmax(1)))
+    else:
+        own = ["prediction"] if len(targets) == 1 else [f"prediction({name})" for name in targets]
     names = [f"{name} (copied)" if name in own else name for name in copied] + own
-    columns = [*map(texts, copied.values()), texts(classes).take(probabilities.argmax(1)), *probabilities.T.copy()]
-    return pyarrow.table(columns, texts(names).to_pylist())
+    return pyarrow.table([*map(texts, copied.values()), *columns], texts(names).to_pylist())
 
 
 def _write_whole(table: pyarrow.Table, path: Path) -> None:
@@ -84,9 +90,9 @@ def main(arguments: Sequence[str]) -> int:
     new = read_new(model.encoder, args.file, args.encoding, copied)
     for note in new.notes:
         print(note, file=sys.stderr)
-    probabilities = model.network.predict(new.x)
+    outputs = model.outputs(new.x)
     if args.out:
-        _write_whole(_output(new.copied, model.classes, probabilities, shown=str), args.out)
+        _write_whole(_output(new.copied, model, outputs, shown=str), args.out)
     else:
-        csv.write_csv(_output(new.copied, model.classes, probabilities, shown=printable), sys.stdout.buffer)
+        csv.write_csv(_output(new.copied, model, outputs, shown=printable), sys.stdout.buffer)
     return 0

@@ -16,14 +16,15 @@ def _check_setting(request: Request, name: str) -> None:
     """For a setting that none of the chosen pieces has."""
     group, _, setting = name.partition(".")
     owners = request.library.owners(name)
+    where = "" if name in request.typed else f"experiment={request.options.experiment}: "
     if setting not in owners:
-        known = [*owners, *(own for piece in request.axes[group] for own, _ in piece.settings)]
-        where = "" if name in request.typed else f"experiment={request.options.experiment}: "
+        known = [*owners, *(own for piece in request.axes[group] if piece for own, _ in piece.settings)]
         hint = values.suggest(setting, known)
         raise InputError(f"{where}{name} is not a key: no {group} has a setting {setting}" + (hint and f"; {hint}"))
-    if name in request.typed:
+    # An experiment's setting may be left without its piece, but only by the caller's choice of another.
+    if name in request.typed or group not in request.typed:
         need = f"{group}={values.joined(owners[setting], 'or')}"
-        raise InputError(f"{name} applies to none of these configurations; it needs {need}")
+        raise InputError(f"{where}{name} applies to none of these configurations; it needs {need}")
 
 
 def _check_applicable(request: Request, configs: list[Config]) -> None:

@@ -51,10 +51,14 @@ def _piece_values(group: str, settings: dict[str, Any], chosen: str | None, libr
     own: dict[str, Any] = {}
     if chosen:
         piece = library.piece(group, chosen)
-        found, own = {group: chosen}, dict(piece.settings, _target_=piece.target, lr=piece.rate)
+        found, own = (
+            {group: chosen},
+            dict(piece.settings, _target_=piece.target, lr=piece.rate, weight_decay=piece.decay),
+        )
     for setting, value in settings.items():
         if setting not in own or own[setting] != frozen(value):
-            found["lr" if (group, setting) == ("optimizer", "lr") else f"{group}.{setting}"] = value
+            is_a_key = group == "optimizer" and setting in ("lr", "weight_decay")
+            found[setting if is_a_key else f"{group}.{setting}"] = value
     return found
 
 

@@ -13,14 +13,14 @@ from typing import Any
 
 from zerodl.checks import values
 from zerodl.checks.errors import InputError
-from zerodl.checks.values import show
+from zerodl.checks.values import Whole, show
 from zerodl.lab.config import consistency
 from zerodl.lab.config.options import MOST_RUNS, Options, column_order, is_setting, key_named
 from zerodl.lab.config.ranges import Interval, Spaced
 from zerodl.lab.config.request import Request, Values
 from zerodl.specs.config import DATA_KEYS, GROUPS, KEYS, Config
 from zerodl.specs.keys import Form
-from zerodl.specs.metrics import METRICS, watched_for
+from zerodl.specs.metrics import watched_for
 from zerodl.specs.pieces import Piece, is_built_in, range_of
 
 Point = dict[str, Any]  # One value for each of some keys.
@@ -67,12 +67,14 @@ def _setting(key: str, value: Any, piece: Piece) -> Any:
     """A setting is held to its range if the piece is ours, and otherwise to the type of its default."""
     name = key.partition(".")[2]
     default = dict(piece.settings)[name]
+    # A formula's settings are numbers in the step, whether or not their defaults are written with a point.
+    is_any_number = key.startswith(("optimizer.", "schedule.")) and not isinstance(range_of(name, piece.target), Whole)
     if value is None:
         return None
-    if isinstance(default, int) and isinstance(value, Spaced) and not key.startswith("optimizer."):
+    if isinstance(default, int) and isinstance(value, Spaced) and not is_any_number:
         return round(value)
     is_ours = is_built_in(piece.target) and values.is_number(default)
-    if is_ours or isinstance(default, float) or key.startswith("optimizer."):
+    if is_ours or isinstance(default, float) or is_any_number:
         return values.require(key, value, range_of(name, piece.target))
     return value
 
@@ -81,7 +83,7 @@ def configure(point: Point, options: Options) -> Config:
     keys = {name: value for name, value in point.items() if not is_setting(name)}
     for group in GROUPS:
         piece = keys[group]
-        if piece.settings:
+        if piece and piece.settings:
             given = {name: point.get(f"{group}.{name}", default) for name, default in piece.settings}
             checked = {name: _setting(f"{group}.{name}", value, piece) for name, value in given.items()}
             keys[group] = piece.with_settings(checked)
@@ -90,7 +92,9 @@ def configure(point: Point, options: Options) -> Config:
             keys[name] = round(value)
     if keys.get("lr") is None:
         keys["lr"] = keys["optimizer"].rate
-    metric = METRICS[options.metric]
+    if keys.get("weight_decay") is None:
+        keys["weight_decay"] = keys["optimizer"].decay
+    metric = options.ranked_by
     if keys.get("keep", "auto") == "auto" and (options.timing or not metric.split.held_out):
         keys["keep"] = "last"
     return Config(**keys, watch=watched_for(metric))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,13 @@ from omegaconf.errors import OmegaConfBaseException
 from zerodl.checks import values
 from zerodl.checks.errors import InputError
 from zerodl.lab.config import CONF
+from zerodl.lab.config.importing import function_of, importable_from
 from zerodl.specs.config import ACTIVATIONS
-from zerodl.specs.pieces import RANGES, Piece, name_of
+from zerodl.specs.pieces import NET_KEYS, RANGES, Piece, is_built_in, name_of
 
 YAML_ERRORS = HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError
-HANDED_IN = ("inputs", "step", "lr")  # Parameters that zerodl fills, and that are therefore no settings.
-INITIALIZER_ARGUMENTS = 3  # fan_in, fan_out and rng.
+ARGUMENTS = {"init": 3, "net": 2, "loss": 2}  # Settings follow these. Other pieces' settings are keyword-only.
+HANDED_IN = {"init": ("inputs",), "optimizer": ("step", "lr", "weight_decay"), "net": NET_KEYS}  # These are none.
 
 
 def frozen(value: Any) -> Any:
@@ -65,7 +67,11 @@ class Library:
         except YAML_ERRORS as error:
             raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
         lines = {str(key): frozen(value) for key, value in content.items()} if isinstance(content, dict) else {}
-        return _from_yaml(path, group, lines)
+        piece = _from_yaml(path, group, lines)
+        if group == "net" and not is_built_in(piece.target):
+            with importable_from(self.own):
+                return replace(piece, takes=_keys_taken(function_of(piece.target), but=dict(piece.settings)))
+        return piece
 
     def owners(self, key: str) -> dict[str, list[str]]:
         """Each setting that pieces of this key's group have, with the names of those that have it."""
@@ -94,7 +100,9 @@ def _from_yaml(path: Path, group: str, lines: dict[str, Any]) -> Piece:
         return piece
     target = function("_target_")
     rate = values.require(f"{path}: lr", take("lr", "0.01"), RANGES["lr"]) if group == "optimizer" else None
-    return Piece(path.stem, target, tuple(lines.items()), rate=rate)
+    decay = lines.pop("weight_decay", 0.0) if group == "optimizer" else 0.0
+    decay = values.require(f"{path}: weight_decay", decay, values.not_negative)
+    return Piece(path.stem, target, tuple(lines.items()), rate=rate, decay=decay)
 
 
 def _parameters(function: Any) -> list[inspect.Parameter]:
@@ -102,6 +110,12 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
         return list(inspect.signature(function).parameters.values())
     except ValueError:  # Some compiled functions tell nothing of theirs.
         return []
+
+
+def _keys_taken(net: Any, but: Collection[str] = ()) -> tuple[str, ...]:
+    """A key that the net's YAML file sets is a setting of its own instead."""
+    names = [own.name for own in _parameters(net)]
+    return tuple(key for key in NET_KEYS if key in names and key not in but)
 
 
 def from_function(group: str, function: Any) -> Piece:
@@ -113,10 +127,10 @@ def from_function(group: str, function: Any) -> Piece:
     if isinstance(function, partial):
         bound = [f"{key}={values.show(own)}" for key, own in function.keywords.items() if values.is_number(own)]
         name += f"({','.join(bound)})" if bound else ""
-    candidates = {
-        "init": parameters[INITIALIZER_ARGUMENTS:],
-        "optimizer": [own for own in parameters if own.kind is own.KEYWORD_ONLY],
-    }.get(group, [])
+    keyword_only = [own for own in parameters if own.kind is own.KEYWORD_ONLY]
+    candidates = parameters[ARGUMENTS[group] :] if group in ARGUMENTS else keyword_only
+    if group == "activation":
+        candidates = []
     defaults = {
         own.name: None if own.default is own.empty else own.default
         for own in candidates
@@ -125,6 +139,10 @@ def from_function(group: str, function: Any) -> Piece:
     settings = tuple(
         (key, values.plain(value))
         for key, value in defaults.items()
-        if key not in HANDED_IN and (value is None or isinstance(value, str | bool) or values.is_number(value))
+        if key not in HANDED_IN.get(group, ())
+        and (value is None or isinstance(value, str | bool) or values.is_number(value))
     )
-    return Piece(name, function, settings, rate=defaults.get("lr") if group == "optimizer" else None)
+    piece = Piece(name, function, settings)
+    if group == "optimizer":
+        return replace(piece, rate=defaults.get("lr"), decay=defaults.get("weight_decay") or 0.0)
+    return replace(piece, takes=_keys_taken(function)) if group == "net" else piece

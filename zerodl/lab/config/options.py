@@ -9,7 +9,7 @@ from zerodl.checks.errors import InputError
 from zerodl.checks.values import Whole, flag, one_of, or_auto
 from zerodl.specs.config import GROUPS, KEYS
 from zerodl.specs.keys import Form, Key, key, keys_of
-from zerodl.specs.metrics import METRICS
+from zerodl.specs.metrics import METRICS, VAL_LOSS, Metric
 
 MOST_RUNS, MOST_TRIALS, MOST_WORKERS = 1_000_000, 10_000, 1024
 FIRST_ROUND = 10  # The seeds that `seeds=auto` starts with.
@@ -19,7 +19,7 @@ FIRST_ROUND = 10  # The seeds that `seeds=auto` starts with.
 class Options:
     experiment: str | None = key(None, values.text, "A named experiment, which the other keys then override")
     question: str | None = key(None, values.text, "The report's heading", form=Form.VERBATIM)
-    metric: str = key("val_loss", one_of(*METRICS), "What ranks the contenders")
+    metric: str = key("auto", one_of("auto", *METRICS), "What ranks the contenders; auto goes by the task")
     margin: float | None = key(None, values.not_negative, "A difference too small to matter; null goes by the metric")
     compare: tuple[str, ...] | None = key(None, values.names, "The keys that the question is about", form=Form.LIST)
     tune: tuple[str, ...] | None = key(None, values.names, "Keys at whose best value each is judged", form=Form.LIST)
@@ -38,6 +38,11 @@ class Options:
     save_model: str = key("best", one_of("best", "all"), "best or all")
     out: str = key("results", values.text, "Holds the run store and each sweep's folder", form=Form.VERBATIM)
     name: str | None = key(None, values.folder_name, "Of that folder; null derives one", form=Form.VERBATIM)
+
+    @property
+    def ranked_by(self) -> Metric:
+        """As far as is known before the data is read. For regression, `auto` then becomes the RMSE."""
+        return METRICS.get(self.metric, VAL_LOSS)
 
     @property
     def rounds(self) -> list[int]:
@@ -62,8 +67,8 @@ def is_setting(name: str) -> bool:
 
 def key_named(name: str) -> Key:
     """A setting is checked later, against the piece that has it."""
-    if name == "optimizer.lr":
-        raise InputError("optimizer.lr cannot be set; use lr=")
+    if name in ("optimizer.lr", "optimizer.weight_decay"):
+        raise InputError(f"{name} cannot be set; use {name.removeprefix('optimizer.')}=")
     if name.endswith("._target_"):
         raise InputError(f"{name} cannot be set; use a YAML file and --config-dir")
     if is_setting(name):

@@ -52,9 +52,13 @@ def told_apart(values: Iterable[Named]) -> list[Named]:
     return list(by_name.values())
 
 
-def _pieces(group: str, choices: list[Any], library: Library) -> list[Piece]:
+def _pieces(group: str, choices: list[Any], library: Library) -> list[Piece | None]:
+    """None, where a group allows it, leaves the choice to the task."""
+    left_open = [None] if KEYS[group].default is None and None in choices else []
     pieces = []
     for choice in choices:
+        if choice is None and left_open:
+            continue
         if isinstance(choice, Glob):
             if not (names := choice.filter(library.choices(group))):
                 raise InputError(f"{group}=glob(...) matches nothing")
@@ -63,7 +67,7 @@ def _pieces(group: str, choices: list[Any], library: Library) -> list[Piece]:
             pieces.append(from_function(group, choice))
         else:
             pieces.append(library.piece(group, show(choice)))
-    return told_apart(dict.fromkeys(pieces))
+    return [*left_open, *told_apart(dict.fromkeys(pieces))]
 
 
 def _value(key: Key, value: Any) -> Any:
@@ -125,7 +129,8 @@ def request(given: Values, config_dir: Path | None = None, command: str = "") ->
     values = inherited | given
     for group in GROUPS:
         if group not in values:
-            values[group] = [library.piece(group, KEYS[group].default.name)]
+            default = KEYS[group].default
+            values[group] = [default and library.piece(group, default.name)]
     options = Options(**{name: values.pop(name)[0] for name in OPTIONS if name in values})
     axes = {name: values[name] for name in sorted(values, key=lambda name: (column_order(name), "." in name))}
     return Request(axes, options, frozenset(given), library, command)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,15 @@ from zerodl import data
 from zerodl.backends import counter
 from zerodl.checks import memory
 from zerodl.data.rows import BLOCKS, Rows
+from zerodl.lab.execution.functions import Shape
 from zerodl.lab.results.records import DataFacts
 from zerodl.specs.config import KEYS, Config, Spec
-from zerodl.specs.metrics import BY_EPOCH, Measure, Split
+from zerodl.specs.metrics import Split
 from zerodl.specs.pieces import InMemory
+from zerodl.training.scoring import guessed_sums
 
 FOLDS, SMALL_DATA, VALIDATION_SHARE = 5, 20_000, 0.1  # What folds=auto and validation=null come to.
 HELD_SHARE = 1 / 6  # Of the memory, for prepared splits. Beyond it they are made again when needed.
-ABSENT_CLASS = 0.5  # Rows that guessing credits to a class that the training rows lack.
 
 
 class Reading(NamedTuple):
@@ -29,7 +30,8 @@ class Reading(NamedTuple):
 
     data: str | InMemory
     test_data: str | InMemory | None
-    label: str | int | None
+    label: str | int | tuple[str | int, ...] | None
+    task: str
     ignore: tuple[str | int, ...]
     categorical: tuple[str | int, ...]
     group: str | int | None
@@ -60,8 +62,7 @@ class Prepared:
 
     cut: Cut
     facts: DataFacts
-    features: int
-    classes: int
+    shape: Shape
     built_in: bool
 
 
@@ -78,7 +79,7 @@ def _with_blocks(rows: Rows | None, units: np.ndarray | None, across_folds: bool
     else:  # Dealing the units out in turn makes even blocks, which take less time to evaluate.
         distinct, positions = np.unique(units, return_inverse=True)
         blocks = np.random.default_rng(0).permutation(len(distinct))[positions] % BLOCKS
-    return Rows(rows.x, rows.labels, blocks.astype(int))
+    return replace(rows, blocks=blocks.astype(int))
 
 
 def _hash(*arrays: np.ndarray | None) -> str:
@@ -88,22 +89,16 @@ def _hash(*arrays: np.ndarray | None) -> str:
     return digest.hexdigest()
 
 
+def _held_out(dataset: data.Dataset, splits: list[Rows]) -> str:
+    """Equal where the same rows are held out. Standardized targets would also depend on the training rows."""
+    labels = [rows.labels for rows in splits if dataset.classes]
+    return _hash(*labels, *(rows.blocks for rows in splits), dataset.validation_units, dataset.test_units)
+
+
 def _by_split(splits: Splits) -> dict[Split, Rows]:
     every = {Split.TRAIN: splits.train, Split.FULL_TRAIN: splits.train}
     every |= {split: rows for split, rows in ((Split.VALIDATION, splits.validation), (Split.TEST, splits.test)) if rows}
     return every
-
-
-def _guess(splits: Splits, classes: int) -> dict[str, list[float]]:
-    """The blocks' sums for a model that gives each class its share of the training rows."""
-    counts = np.maximum(np.bincount(splits.train.labels, minlength=classes), ABSENT_CLASS)
-    by_class = {Measure.LOSS: -np.log(counts / counts.sum()), Measure.ACCURACY: np.arange(classes) == counts.argmax()}
-    by_split = _by_split(splits)
-    return {
-        metric.name: np.bincount(rows.block_of_each, by_class[metric.measure][rows.labels], BLOCKS).tolist()
-        for metric in BY_EPOCH
-        if (rows := by_split.get(metric.split))
-    }
 
 
 class Datasets:
@@ -155,16 +150,19 @@ class Datasets:
                 summary=dataset.summary,
                 data_hash=dataset.fingerprint,
                 identity=first,
-                held_out=_hash(*(array for rows in held_out for array in (rows.labels, rows.blocks))),
+                held_out=_held_out(dataset, held_out),
                 counts={split.name: np.bincount(rows.block_of_each, None, BLOCKS).tolist() for split, rows in by_split},
-                guess=_guess(splits, len(dataset.classes)),
+                guess={name: sums.tolist() for name, sums in guessed_sums(*splits, dataset.outputs).items()},
+                task=splits.train.task,
                 warnings=list(dataset.warnings),
                 folds=cut.folds,
                 fold=cut.number % cut.folds,
                 shuffle=cut.number // cut.folds,
             )
             built_in = self._source(cut.reading).built_in
-            self._prepared[cut] = Prepared(cut, facts, splits.train.x.shape[1], len(dataset.classes), built_in)
+            self._prepared[cut] = Prepared(
+                cut, facts, Shape(splits.train.x.shape[1], dataset.outputs, facts.task), built_in
+            )
         return self._prepared[cut]
 
     def _prepare(self, cut: Cut) -> tuple[data.Dataset, Splits]:

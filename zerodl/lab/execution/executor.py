@@ -188,4 +188,4 @@ def execute(specs: Sequence[Spec], options: Options = Options(), store: Store | 
         store = store or opened.enter_context(closing(Store()))
         executor = opened.enter_context(closing(Executor(options, store, Listener())))
         executor.run(specs)
-        return executor.results(specs, Facts(metric=options.metric, provenance=executor.provenance()))
+        return executor.results(specs, Facts(metric=options.ranked_by.name, provenance=executor.provenance()))

@@ -1,46 +1,22 @@
-"""The Python functions behind a configuration's pieces, ours or the user's own."""
+"""From a configuration and the functions behind its pieces, ours or the user's, to what the engine takes."""
 
 from __future__ import annotations
 
 import inspect
-import os
-import pkgutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, partial
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from zerodl import activations, optimizers
+from zerodl import activations, losses
 from zerodl.checks.errors import InputError
 from zerodl.initializers import Initializer
-from zerodl.networks.losses import Loss
+from zerodl.lab.config.importing import function_of
+from zerodl.layers.base import BIAS, SCALE
+from zerodl.networks.architecture import Architecture
 from zerodl.specs.config import Config
-from zerodl.specs.pieces import Piece, Target, is_built_in, name_of
-
-_ours = cache(pkgutil.resolve_name)  # The user's modules may be reloaded between two sweeps.
-
-
-@contextmanager
-def importable_from(config_dir: Path | None) -> Iterator[None]:
-    """The user's files are found in the working folder, or in their config folder."""
-    added = [os.getcwd(), os.path.abspath(config_dir)] if config_dir else []
-    added = [folder for folder in dict.fromkeys(added) if folder not in sys.path]
-    sys.path.extend(added)
-    try:
-        yield
-    finally:
-        sys.path[:] = [folder for folder in sys.path if folder not in added]
-
-
-def _function(target: Target) -> Any:
-    if not isinstance(target, str):
-        return target
-    try:
-        return _ours(target) if is_built_in(target) else pkgutil.resolve_name(target)
-    except Exception as error:
-        raise InputError(f"{target} cannot be imported: {type(error).__name__}: {error}") from None
+from zerodl.specs.pieces import Piece, name_of
+from zerodl.training.preparing import setup
+from zerodl.training.recipe import Recipe
+from zerodl.training.run import Run
 
 
 def _require_call(function: Any, words: str, positional: int, named: dict[str, Any]) -> None:
@@ -58,7 +34,7 @@ def _given(piece: Piece) -> dict[str, Any]:
 
 
 def initializer(piece: Piece) -> Initializer:
-    function, given = _function(piece.target), _given(piece)
+    function, given = function_of(piece.target), _given(piece)
     if not callable(function):
         raise InputError(f"init={piece.name} names {piece.target}, which is not a function")
     data = {"inputs": None} if "inputs" in inspect.signature(function).parameters else {}
@@ -66,27 +42,80 @@ def initializer(piece: Piece) -> Initializer:
     return partial(function, **given) if given else function
 
 
-def rule(config: Config) -> tuple[optimizers.Rule, dict[str, float]]:
-    function, given = optimizers.chosen(_function(config.optimizer.target)), _given(config.optimizer)
-    if config.lr is not None:
-        given["lr"] = config.lr
-    return function, optimizers.settings_of(function, given)
-
-
-def activation(piece: Piece | None) -> activations.Activation:
-    value = activations.relu if piece is None else _function(piece.target)
+def activation(piece: Piece) -> activations.Activation:
+    value = function_of(piece.target)
     if isinstance(value, activations.Activation):
         return value
     _require_call(value, "(x)", 1, {})
-    if piece is None or piece.slope is None:
+    if piece.slope is None:
         return activations.chosen(value)
-    slope = _function(piece.slope)
+    slope = function_of(piece.slope)
     _require_call(slope, "(x, y), where y is the value at x", 2, {})
     return activations.Activation(value, slope)
 
 
-def loss(piece: Piece) -> Loss:
-    kind = _function(piece.target)
-    if kind is not Loss:
-        raise InputError(f"loss={piece.name} cannot be trained on; use cross_entropy")
-    return kind(**_given(piece))
+class Shape(NamedTuple):
+    """What a network must know of its data."""
+
+    features: int
+    outputs: int
+    task: str
+
+
+class Form(NamedTuple):
+    """The keys that decide an architecture."""
+
+    net: Piece
+    loss: Piece | None
+    widths: tuple[int, ...]
+    activation: Piece | None
+    bias: bool | None
+    batch_norm: bool | None
+    layer_norm: bool | None
+    dropout: float | None
+
+
+def form_of(config: Config) -> Form:
+    """Keys that cannot work together are skipped later, and must not raise here."""
+    form = Form(*(getattr(config, name) for name in Form._fields))
+    return form._replace(layer_norm=False) if form.batch_norm else form
+
+
+def architecture(form: Form, shape: Shape) -> Architecture:
+    function, settings = (function_of(form.loss.target), _given(form.loss)) if form.loss else (None, None)
+    loss = losses.chosen(function, shape.outputs, shape.task, settings)
+    return Architecture.of_net(
+        function_of(form.net.target),
+        shape.features,
+        shape.outputs,
+        loss,
+        settings=_given(form.net),
+        hidden=form.widths,
+        activation=form.activation and activation(form.activation),
+        bias=form.bias,
+        batch_norm=form.batch_norm,
+        layer_norm=form.layer_norm,
+        dropout=form.dropout,
+    )
+
+
+def recipe_and_run(config: Config, network: Architecture, init: Initializer) -> tuple[Recipe, Run]:
+    settings = _given(config.optimizer) | ({} if config.lr is None else {"lr": config.lr})
+    rates = {BIAS: config.bias_rate, SCALE: config.scale_rate}
+    return setup(
+        network,
+        optimizer=function_of(config.optimizer.target),
+        settings=settings,
+        batch_size=config.batch_size or 1,
+        sampling=config.sampling,
+        init=init,
+        weight_decay=config.weight_decay,
+        schedule=function_of(config.schedule.target),
+        schedule_settings=_given(config.schedule),
+        warmup=config.warmup,
+        rates={kind: rate for kind, rate in rates.items() if rate != 1},
+        clip_norm=config.clip_norm,
+        label_smoothing=config.label_smoothing,
+        label_noise=config.label_noise,
+        class_weight=config.class_weight,
+    )

@@ -15,7 +15,8 @@ from zerodl.lab.execution.datasets import Splits
 from zerodl.training.epochs import Budget, Trainable, train
 from zerodl.training.history import History
 from zerodl.training.recipe import Recipe
-from zerodl.training.stack import Run, Stack
+from zerodl.training.run import Run
+from zerodl.training.stack import Stack
 from zerodl.training.textbook import Textbook
 
 WARM_UP_STEPS = 100
@@ -119,6 +120,7 @@ def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint) -> list
     if job.warm_up:
         with np.errstate(all="ignore"):
             stack = build()
+            stack.plan(task.budget.steps)
             stack.train(min(WARM_UP_STEPS, task.budget.steps, stack.epoch_steps))
     stack = build()
     validation = [own.validation for own in splits if own.validation]

@@ -7,21 +7,19 @@ from dataclasses import dataclass
 from functools import cache
 
 from zerodl.backends import Backend
-from zerodl.backends.fusion import optimize
 from zerodl.backends.layout import divide_up
 from zerodl.checks.errors import InputError
-from zerodl.data.rows import BLOCKS
 from zerodl.lab.execution import functions, provenance
 from zerodl.lab.execution.datasets import Cut, Datasets, Prepared
 from zerodl.lab.execution.digest import Digests
 from zerodl.lab.execution.job import Task
-from zerodl.networks.architecture import Architecture
 from zerodl.specs.config import Config, Spec
-from zerodl.specs.metrics import VAL_LOSS, Split
+from zerodl.specs.metrics import CLASSIFICATION, VAL_LOSS, Measure, Split
+from zerodl.training import preparing
 from zerodl.training.epochs import Budget
-from zerodl.training.recipe import Recipe, record
+from zerodl.training.recipe import Recipe
+from zerodl.training.run import Run
 from zerodl.training.sampling import epoch_steps
-from zerodl.training.stack import Run
 
 MOST_POOLED_FLOATS = 1 << 19  # Runs on different folds share a stack while a fold is no larger than this.
 
@@ -68,16 +66,9 @@ def _budget(config: Config, data: Prepared, batch_size: int) -> Budget:
     validated = data.facts.rows(Split.VALIDATION) > 0
     keep_best = validated and (config.keep == "best" or (config.keep == "auto" and not data.built_in))
     watch = config.watch if keep_best or config.patience else VAL_LOSS  # Where it decides nothing, it splits no key.
-    return Budget(steps, config.patience, keep_best, watch, config.eval_train)
-
-
-def _check_formulas(recipe: Recipe) -> None:
-    try:
-        optimize(record(recipe, BLOCKS).recording.train)
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"your activation or optimizer raised {type(error).__name__}: {error}") from None
+    for_classes = data.shape.task == CLASSIFICATION
+    balanced = for_classes and (not data.built_in or config.watch.measure is Measure.BALANCED_ACCURACY)
+    return Budget(steps, config.patience, keep_best, watch, config.eval_train and for_classes, balanced)
 
 
 class Planner:
@@ -86,11 +77,11 @@ class Planner:
     def __init__(self, local_gpu: bool, skip_missing: bool) -> None:
         self.datasets, self.digests = Datasets(), Digests()
         self._local_gpu, self._skip_missing = local_gpu, skip_missing
-        self._learners: dict[tuple[Config, int, int], _Learner] = {}
+        self._learners: dict[tuple[Config, functions.Shape], _Learner] = {}
         self._recipes: dict[Recipe, Recipe] = {}
         self._planned: dict[tuple[Config, Cut, bool], Planned] = {}
-        self._initializer, self._activation = cache(functions.initializer), cache(functions.activation)
-        self._missing, self._checked = cache(self._missing_device), cache(self._check)
+        self._initializer, self._architecture = cache(functions.initializer), cache(functions.architecture)
+        self._missing, self._checked = cache(self._missing_device), cache(preparing.check)
 
     def _missing_device(self, backend: Backend | None) -> str | None:
         if backend and backend.device == "gpu" and self._local_gpu:
@@ -105,42 +96,29 @@ class Planner:
     def require_device(self, config: Config) -> None:
         self._missing(_backend(config))
 
-    @staticmethod
-    def _check(recipe: Recipe, compiled: bool) -> None:
-        recipe.require_memory()
-        if recipe.has_own_code and compiled:
-            _check_formulas(recipe)
-
-    def _learner(self, config: Config, features: int, classes: int) -> _Learner:
-        architecture = Architecture(
-            (features, *config.widths, classes),
-            self._activation(config.activation),
-            config.bias,
-            bool(config.batch_norm),
-            config.dropout or 0.0,
-            functions.loss(config.loss),
-        )
-        rule, settings = functions.rule(config)
-        recipe = Recipe(architecture, rule, config.batch_size or 1, config.sampling, config.weight_decay > 0)
-        run, backend = Run(0, self._initializer(config.init), settings, config.weight_decay), _backend(config)
-        skipped = config.obstacle or self._missing(backend)
+    def _learner(self, config: Config, shape: functions.Shape) -> _Learner:
+        network = self._architecture(functions.form_of(config), shape)
+        recipe, run = functions.recipe_and_run(config, network, self._initializer(config.init))
         recipe = self._recipes.setdefault(recipe, recipe)  # One object for equal ones, which is then hashed once.
+        backend = _backend(config)
+        skipped = config.obstacle or self._missing(backend)
         if not skipped:
             self._checked(recipe, bool(config.compile))
         # Code that a file names may bring its process down. A function handed in has already run in the caller's.
-        isolated = any(piece.is_own and isinstance(piece.target, str) for piece in config.pieces.values())
+        from_files = any(piece.is_own and isinstance(piece.target, str) for piece in config.pieces.values())
+        isolated = from_files and (recipe.has_own_code or config.init.is_own)
         versions = provenance.engine_fingerprint(), config.device == "gpu" and provenance.version("cupy")
-        code = self.digests.of(recipe), self.digests.of(run.init)
-        digest = repr((code, sorted(run.settings.items()), run.weight_decay, backend, versions))
+        numbers = vars(run) | {"init": self.digests.of(run.init)}
+        digest = repr((self.digests.of(recipe), numbers, backend, versions))
         return _Learner(recipe, backend, run, isolated, digest, skipped)
 
     def _plan(self, config: Config, data: Prepared, tested: bool) -> Planned:
-        shape = config, data.features, data.classes
+        shape = config, data.shape
         if shape not in self._learners:
             self._learners[shape] = self._learner(*shape)
         learner, facts = self._learners[shape], data.facts
         budget, rows = _budget(config, data, learner.recipe.batch_size), facts.rows(Split.TRAIN)
-        pooled = facts.folds > 1 and rows * data.features <= MOST_POOLED_FLOATS
+        pooled = facts.folds > 1 and rows * data.shape.features <= MOST_POOLED_FLOATS
         shared = f"{facts.identity} {rows}" if pooled else f"{facts.data_hash} {facts.held_out}"
         task = Task(learner.recipe, learner.backend, budget, shared, learner.isolated, tested)
         resolved = f"{learner.digest} {budget} {tested} {facts.data_hash} {facts.held_out}"

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from zerodl.backends.layout import divide_up
 from zerodl.lab.answers.answer import Answer
 from zerodl.lab.reporting.canvas import Colours, Drawing, log_scale, name_axes, panels
+from zerodl.lab.reporting.standings import plain_measure
 from zerodl.lab.results.records import Results, Status
 from zerodl.specs.metrics import BY_EPOCH, FULL_TRAIN_ACCURACY, TRAIN_LOSS, Measure, Metric, Split, metric_of
 
@@ -75,7 +76,7 @@ def learning_curve(
         lines, shades = zip(*thin, strict=True)
         grid[0].add_collection(LineCollection(lines, colors=shades, linewidths=0.7, alpha=0.5, zorder=1))
         grid[0].autoscale_view()
-    if metric.measure is Measure.LOSS:
+    if metric.lower_is_better:
         log_scale(grid[0], "y", np.concatenate([found.ravel() for found in bands.values()]))
     if by_time:
         log_scale(grid[0], "x", spans)
@@ -83,10 +84,9 @@ def learning_curve(
         grid[0].xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     name_axes(figure, "seconds of training" if by_time else "epoch", metric.words)
     colours.legend(figure, extra)
+    title = metric.words[0].upper() + metric.words[1:]
     how = "Each thin line is a contender's median; the leader is bold." if crowded else "Lines are medians over seeds."
-    caption = (
-        f"{metric.words.capitalize()} by {'time' if by_time else 'epoch'}. {how} A band holds the middle 80% of seeds."
-    )
+    caption = f"{title} by {'time' if by_time else 'epoch'}. {how} A band holds the middle 80% of seeds."
     if any(run.status is Status.DIVERGED and not run.searching for run in results.runs):
         caption += " Diverged runs are left out."
     return Drawing(f"curves_{metric.name}_by_time" if by_time else f"curves_{metric.name}", caption, figure)
@@ -94,8 +94,9 @@ def learning_curve(
 
 def learning_curves(answer: Answer, colours: Colours) -> Iterator[Drawing | None]:
     split = next(split for split in (Split.VALIDATION, Split.TEST, Split.TRAIN) if answer.results.has(split))
-    loss, accuracy = metric_of(split, Measure.LOSS), metric_of(split, Measure.ACCURACY)
-    for metric in dict.fromkeys([answer.metric, loss, TRAIN_LOSS, accuracy, FULL_TRAIN_ACCURACY]):
+    loss, measure = metric_of(split, Measure.LOSS), plain_measure(answer.results)
+    plain = [metric for metric in BY_EPOCH if (metric.split, metric.measure) == (split, measure)]
+    for metric in dict.fromkeys([answer.metric, loss, TRAIN_LOSS, *plain, FULL_TRAIN_ACCURACY]):
         if metric in BY_EPOCH:
             yield learning_curve(answer, colours, metric)
     if answer.results.facts.timing:

@@ -13,7 +13,7 @@ from zerodl.networks.diagnostics import Diagnosis
 from zerodl.specs.metrics import METRICS, Split
 
 MOST_CAUSES = 10
-KEYS_AT_START = ("init", "activation", "hidden", "depth", "batch_norm", "bias", "data", "sweep")
+KEYS_AT_START = ("net", "init", "activation", "hidden", "depth", "batch_norm", "layer_norm", "bias", "data", "sweep")
 
 
 class Diagnosed(NamedTuple):

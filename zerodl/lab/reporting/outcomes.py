@@ -18,7 +18,7 @@ from zerodl.lab.results.records import Results
 from zerodl.specs.metrics import Measure
 
 MOST_ROWS = 24
-SPEED_KEYS = ("hidden", "depth", "mode", "batch_size", "engine", "device", "compile", "tf32")
+SPEED_KEYS = ("net", "hidden", "depth", "mode", "batch_size", "engine", "device", "compile", "tf32")
 
 
 def _dot_rows(

@@ -12,7 +12,7 @@ from zerodl.checks.values import show
 from zerodl.lab.answers.answer import Answer, Contest, Standing
 from zerodl.lab.reporting import words
 from zerodl.lab.results.records import Results
-from zerodl.specs.metrics import Measure, Metric, Split, metric_of
+from zerodl.specs.metrics import REGRESSION, TRAIN_ACCURACY, TRAIN_LOSS, Measure, Metric, Split, metric_of
 
 
 class Table(NamedTuple):
@@ -32,11 +32,18 @@ def key_values(contest: Contest, standing: Standing, results: Results) -> dict[s
     return results.values(standing.config, ranking_keys(results)) | contest.condition
 
 
+def plain_measure(results: Results) -> Measure:
+    """The one that is easiest to read."""
+    return Measure.R2 if results.tasks == {REGRESSION} else Measure.ACCURACY
+
+
 def companion(answer: Answer) -> Metric:
     """What is shown beside the ranking metric."""
-    split = Split.TEST if answer.results.has(Split.TEST) else Split.TRAIN
-    accuracy = metric_of(split, Measure.ACCURACY)
-    return metric_of(split, Measure.LOSS) if answer.metric is accuracy else accuracy
+    results, measure = answer.results, plain_measure(answer.results)
+    if not results.has(Split.TEST):
+        return TRAIN_ACCURACY if measure is Measure.ACCURACY and answer.metric is not TRAIN_ACCURACY else TRAIN_LOSS
+    metric = metric_of(Split.TEST, measure)
+    return metric_of(Split.TEST, Measure.LOSS) if metric is answer.metric else metric
 
 
 def beside(standing: Standing, metric: Metric) -> float:

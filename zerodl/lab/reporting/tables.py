@@ -15,7 +15,7 @@ from zerodl.lab.config.grid import varying
 from zerodl.lab.reporting import standings, words
 from zerodl.lab.results.records import Results
 from zerodl.lab.spreadsheet import as_text
-from zerodl.specs.metrics import BY_EPOCH, Split
+from zerodl.specs.metrics import BY_EPOCH, Measure, Metric, Split
 
 
 def _column(cells: Sequence[Any], safe: bool) -> Any:
@@ -28,8 +28,15 @@ def _column(cells: Sequence[Any], safe: bool) -> Any:
 
 
 def _metric_names(results: Results) -> list[str]:
-    whole_set = any(config["eval_train"] for config in results.configs)
-    return [metric.name for metric in BY_EPOCH if whole_set or metric.split is not Split.FULL_TRAIN]
+    """The task's usual metrics, measured or not, and those that are only measured when they are wanted."""
+    some = [run.history for runs in results.judged.values() for run in runs if run.history]
+
+    def is_shown(metric: Metric) -> bool:
+        if metric.split is Split.FULL_TRAIN or metric.measure is Measure.BALANCED_ACCURACY:
+            return any(not np.isnan(history[metric.name]).all() for history in some)
+        return any(metric.applies_to(task) for task in results.tasks)
+
+    return [metric.name for metric in BY_EPOCH if is_shown(metric)]
 
 
 def _run_keys(results: Results, safe: bool) -> pd.DataFrame:

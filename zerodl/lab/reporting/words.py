@@ -99,6 +99,8 @@ def measure(answer: Answer) -> str:
 def remedy(found: Remedy, short: bool = False) -> str:
     if found.seeds:
         return f"needs about {found.seeds} seeds" if short else f"About {found.seeds} seeds would probably settle it."
+    if found.tuning:
+        return "needs surer tuning" if short else "Most of the doubt is in the tuning, which gets surer up to 80 seeds."
     if found.rows_factor:
         factor = f"{float(f'{max(found.rows_factor, 1.5):.2g}'):,g}"
         if short:

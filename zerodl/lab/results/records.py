@@ -10,11 +10,11 @@ from typing import Any
 
 from zerodl.checks.values import show
 from zerodl.networks.diagnostics import Diagnosis
-from zerodl.specs.metrics import VAL_LOSS, Split
+from zerodl.specs.metrics import CLASSIFICATION, VAL_LOSS, Split
 from zerodl.training.history import History
 
 FOLDER_KEY = "sweep"  # Tells configurations apart when several folders are compared.
-SELF_EXPLAINING = ("init", "optimizer", "activation", "loss", "mode", "device", "engine", FOLDER_KEY)
+SELF_EXPLAINING = ("net", "init", "optimizer", "activation", "loss", "schedule", "mode", "device", "engine", FOLDER_KEY)
 
 
 class Status(StrEnum):
@@ -43,6 +43,7 @@ class DataFacts:
     folds: int = 1
     fold: int = 0
     shuffle: int = 0
+    task: str = CLASSIFICATION
 
     def rows(self, split: Split) -> int:
         return sum(self.counts.get(split.name, ()))
@@ -166,6 +167,10 @@ class Results:
     @property
     def has_failures(self) -> bool:
         return any(run.status is Status.FAILED for run in self.runs)
+
+    @cached_property
+    def tasks(self) -> set[str]:
+        return {data.task for data in self.data}
 
     def has(self, split: Split) -> bool:
         """Whether every run has such rows."""

@@ -9,16 +9,31 @@ from typing import NamedTuple
 from zerodl.backends.layout import divide_up
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import counted
+from zerodl.checks.values import joined
 from zerodl.initializers import Initializer
 from zerodl.lab.answers.answer import Answer, judge
 from zerodl.lab.config.grid import Grid
 from zerodl.lab.execution.datasets import Cut
 from zerodl.lab.execution.executor import Executor, Round
+from zerodl.lab.execution.plan import Planned
 from zerodl.lab.results.records import Facts, Results, Tuning
 from zerodl.lab.sweeps.search import Search, tune
+from zerodl.layers.specs import DropoutSpec
 from zerodl.networks import diagnostics
-from zerodl.networks.architecture import Architecture, DropoutSpec
+from zerodl.networks.architecture import Architecture
 from zerodl.specs.config import Config, Spec
+from zerodl.specs.metrics import (
+    CLASSIFICATION,
+    METRICS,
+    REGRESSION,
+    VAL_ACCURACY,
+    VAL_LOSS,
+    VAL_R2,
+    VAL_RMSE,
+    Metric,
+    Split,
+    searched_for,
+)
 
 MOST_DIAGNOSED, DIAGNOSED_SEEDS = 40, 3
 
@@ -62,6 +77,19 @@ class Finished:
     answer: Answer
 
 
+def _fair_metric(plans: list[Planned]) -> Metric:
+    """What `metric=auto` ranks by."""
+    shapes = {planned.data.shape for planned in plans}
+    tasks = {shape.task for shape in shapes}
+    if tasks == {REGRESSION}:
+        # An average of errors in several units would be ruled by the target with the largest numbers.
+        return VAL_RMSE if all(shape.outputs == 1 for shape in shapes) else VAL_R2
+    losses = {planned.task.recipe.architecture.loss.name for planned in plans}
+    if tasks == {CLASSIFICATION} and len(losses) > 1:
+        return VAL_ACCURACY  # The validation loss is cross-entropy, which would favour the contender that trains on it.
+    return VAL_LOSS
+
+
 class Sweep:
     def __init__(self, grid: Grid, executor: Executor) -> None:
         self.grid, self.executor, self.options = grid, executor, grid.options
@@ -69,7 +97,7 @@ class Sweep:
         self.facts = Facts(
             name=grid.name,
             question=self.options.question,
-            metric=self.options.metric,
+            metric=self.options.ranked_by.name,
             margin=self.options.margin,
             compare=grid.compare,
             conditions=grid.conditions,
@@ -87,7 +115,18 @@ class Sweep:
         if all(planned.skipped for planned in plans):
             raise InputError(plans[0].skipped)
         self.executor.require_room(plans, 1 if self.grid.tuned else len(self.grid.seeds(self.options.rounds[0])))
+        self._settle_metric(plans)
         return list(dict.fromkeys(planned.data.facts.summary for planned in plans))
+
+    def _settle_metric(self, plans: list[Planned]) -> None:
+        if self.options.metric == "auto":
+            self.facts.metric = _fair_metric(plans).name
+        for task in {planned.data.shape.task for planned in plans}:
+            if not METRICS[self.facts.metric].applies_to(task):
+                others = [
+                    name for name, own in METRICS.items() if own.applies_to(task) and own.split is Split.VALIDATION
+                ]
+                raise InputError(f"metric={self.facts.metric} does not apply to {task}; use {joined(others, 'or')}")
 
     def _judging(self, seeds: dict[Config, int]) -> list[Spec]:
         return [Spec(config, seed) for config, count in seeds.items() for seed in self.grid.seeds(count)]
@@ -111,7 +150,9 @@ class Sweep:
         for search in self.searches:
             if len(search.trials) > 1:
                 trials = [numbers[config] for config in search.trials]
-                results.tunings.append(Tuning(numbers[search.best], trials, search.edges(), search.runners_up))
+                results.tunings.append(
+                    Tuning(numbers[search.best], trials, search.edges(), list(search.runners_up.values()))
+                )
         return results
 
     def _next_round(self, answer: Answer, count: int) -> dict[int, int]:
@@ -123,7 +164,7 @@ class Sweep:
         return dict.fromkeys(answer.still_open(rounds[-1]), later[0]) if later else {}
 
     def run(self) -> Finished:
-        searched = tune(self.searches, self.executor)
+        searched = tune(self.searches, self.executor, searched_for(METRICS[self.facts.metric]))
         contenders = list(dict.fromkeys(search.best for search in self.searches))
         seeds: dict[Config, int] = {}
         growing = dict.fromkeys(contenders, self.options.rounds[0])
@@ -141,18 +182,19 @@ class Sweep:
         return Finished(specs, answer)
 
     def _diagnoses(self, results: Results, contenders: list[Config]) -> dict[int, diagnostics.Diagnosis]:
-        """The layers at initialization, once for each network, if initializer, activation or depth is swept."""
+        """The layers at initialization, once for each network, if the sweep varies what shapes them."""
         groups = {key.partition(".")[0] for key in results.axes}
-        if len({len(config.widths) for config in contenders}) == 1 and not groups & {"init", "activation"}:
+        if len({len(config.widths) for config in contenders}) == 1 and not groups & {"net", "init", "activation"}:
             return {}
         starts: dict[tuple[Architecture, Initializer, Cut], tuple[int, list[int]]] = {}
         for at, config in enumerate(contenders):
             # Only seeds that trained: with any other, the user's initializer might raise or crash again.
             seeds = [run.seed for run in results.judged[at] if run.history][:DIAGNOSED_SEEDS]
-            if seeds and config.widths:
+            if seeds:
                 planned = self.executor.planner.resolve(Spec(config, seeds[0]))
                 architecture = planned.task.recipe.architecture.without(DropoutSpec)
-                starts.setdefault((architecture, planned.run.init, planned.data.cut), (at, seeds))
+                if len(architecture.sizes) > 2:
+                    starts.setdefault((architecture, planned.run.init, planned.data.cut), (at, seeds))
         found = {}
         for (architecture, init, cut), (at, seeds) in list(starts.items())[
             :: divide_up(len(starts), MOST_DIAGNOSED) or 1

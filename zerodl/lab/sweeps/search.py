@@ -13,7 +13,6 @@ import numpy as np
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import counted
 from zerodl.checks.values import is_number
-from zerodl.lab.answers.margins import default_margin
 from zerodl.lab.answers.scores import Scored, scored
 from zerodl.lab.answers.statistics import level_for, regret, standard_error
 from zerodl.lab.config.grid import Grid, Point, points
@@ -22,7 +21,7 @@ from zerodl.lab.config.ranges import Interval, Spaced
 from zerodl.lab.execution.executor import Executor
 from zerodl.lab.results.records import Facts, RunResult
 from zerodl.specs.config import Config, Spec
-from zerodl.specs.metrics import METRICS, VAL_ACCURACY, VAL_LOSS, Metric, searched_for
+from zerodl.specs.metrics import VAL_ACCURACY, VAL_BALANCED_ACCURACY, VAL_LOSS, Metric
 
 
 class Rung(NamedTuple):
@@ -87,7 +86,7 @@ class Search:
     rung: int = 0
     done: bool = False
     widenings: int = 0
-    runners_up: list[tuple[float, float]] = field(default_factory=list)
+    runners_up: dict[Config, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         grid = self.grid
@@ -148,9 +147,11 @@ class Search:
             staying = [config for config in order[1 : self._takes(self.rung)] if _cost(found[config]) < np.inf]
         else:
             gaps = _gaps({config: found[config] for config in order})
-            margin = default_margin(metric, _cost(found[order[0]])) if gaps else 0.0
+            winner = found[order[0]]
+            margin = winner.margin if winner and gaps else 0.0
             staying = [config for config, gap in gaps.items() if regret([gap], level_for([2])) > margin / 2]
-            self.runners_up = list(gaps.values())
+            self.runners_up.pop(order[0], None)
+            self.runners_up |= gaps  # One that drops out here keeps its last gap.
             self.done = self.rung == len(self.rungs) or not staying
         self.alive = [self.trials[config] for config in (order[0], *staying)]
 
@@ -194,7 +195,7 @@ def _best_first(found: Mapping[Config, Scored | None]) -> list[Config]:
     within a standard error of the best accuracy go by their loss."""
     order = sorted(found, key=lambda config: _cost(found[config]))
     top = found[order[0]]
-    if top is None or top.metric is not VAL_ACCURACY or np.isinf(top.cost):
+    if top is None or top.metric not in (VAL_ACCURACY, VAL_BALANCED_ACCURACY) or np.isinf(top.cost):
         return order
     limit = top.cost + (top.cost * (1 - top.cost) / top.rows) ** 0.5 + 1e-9
     close = {config: own for config in order if (own := found[config]) and own.cost <= limit}
@@ -235,11 +236,10 @@ def _rounds(searches: list[Search]) -> Iterator[list[Search]]:
         yield pending
 
 
-def tune(searches: list[Search], executor: Executor) -> list[Spec]:
+def tune(searches: list[Search], executor: Executor, metric: Metric) -> list[Spec]:
     """Take all searches to their ends, side by side so that their runs share stacks. Returns every run made."""
     made: dict[Spec, None] = {}
     for number, pending in enumerate(_rounds(searches), 1):
-        metric = METRICS[pending[0].grid.options.metric]
         by_search = [search.specs() for search in pending]
         specs = list(dict.fromkeys(spec for own in by_search for spec in own))
         trials = counted(sum(len(search.alive) for search in pending), "trial")
@@ -249,5 +249,5 @@ def tune(searches: list[Search], executor: Executor) -> list[Spec]:
             runs: dict[Config, list[RunResult]] = {}
             for spec, run in zip(own, executor.results(own, Facts()).runs, strict=True):
                 runs.setdefault(spec.config, []).append(run)
-            search.advance(runs, searched_for(metric))
+            search.advance(runs, metric)
     return list(made)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from zerodl.checks.errors import InputError
 from zerodl.lab.config.grid import Grid
+from zerodl.lab.config.importing import importable_from
 from zerodl.lab.execution.executor import Executor, Listener
-from zerodl.lab.execution.functions import importable_from
 from zerodl.lab.execution.store import Store
 from zerodl.lab.results import folder
 from zerodl.lab.sweeps.conduct import Sweep

@@ -1,0 +1,2 @@
+_target_: zerodl.losses.huber
+delta: 1.0

@@ -1,0 +1,2 @@
+_target_: zerodl.schedules.cosine
+final: 0.0

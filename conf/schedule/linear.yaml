@@ -1,0 +1,2 @@
+_target_: zerodl.schedules.linear
+final: 0.0

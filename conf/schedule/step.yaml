@@ -1,0 +1,3 @@
+_target_: zerodl.schedules.step
+stages: 3
+factor: 0.1

@@ -1,0 +1,216 @@
+"""Layer specs: frozen values that say what a layer is, and build it on any `Ops`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple
+
+from zerodl import activations, initializers
+from zerodl.backends.ops import Ops
+from zerodl.backends.slopes import DerivedSlope
+from zerodl.checks.values import Whole, require
+from zerodl.layers import Activate, Affine, BatchNorm, Dropout, Layer
+from zerodl.layers.base import WEIGHT
+from zerodl.layers.likeness import likeness
+from zerodl.layers.traced import Passes, Traced
+from zerodl.specs.config import checked
+
+
+class Declared(NamedTuple):
+    """A parameter. `start` is its first value, or an initializer, or None for the run's initializer."""
+
+    shape: tuple[int, int]
+    start: float | initializers.Initializer | None
+    kind: str
+
+    @property
+    def is_drawn(self) -> bool:
+        return not isinstance(self.start, float)
+
+
+class Spec:
+    """Specs are equal where they do the same, even if their functions were made apart."""
+
+    def _set(self, **values: Any) -> None:
+        vars(self).update(values)
+
+    def _likeness(self) -> Hashable:
+        return likeness([type(self), *(getattr(self, own.name) for own in fields(self))])  # type: ignore[arg-type]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and self._likeness() == other._likeness()
+
+    def __hash__(self) -> int:
+        return hash(self._likeness())
+
+    def width_after(self, width: int) -> int:
+        return width
+
+
+class LayerSpec(Spec):
+    """A layer is named by its `kind` and its `number` among those of that kind, as in "affine2"."""
+
+    kind: ClassVar[str]
+
+    @property
+    def prefix(self) -> str:
+        return self.kind
+
+    @property
+    def has_own_code(self) -> bool:
+        return False
+
+    @property
+    def has_written(self) -> bool:
+        """Whether the user wrote its slope or its backward pass."""
+        return False
+
+    def drawn(self, width: int) -> dict[str, Declared]:
+        """The parameters whose first values are drawn, for inputs of this `width`."""
+        return {}
+
+    def build(self, width: int, number: int, ops: Ops) -> Layer:
+        """The layer itself."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class AffineSpec(LayerSpec):
+    """x @ w + b, with `width` outputs. `init` takes the place of the run's initializer for this layer."""
+
+    kind = "affine"
+    width: int
+    bias: bool = True
+    init: Any = None
+
+    def __post_init__(self) -> None:
+        self._set(width=require("width", self.width, Whole(1)), bias=checked("bias", self.bias))
+        self._set(init=None if self.init is None else initializers.chosen(self.init))
+
+    def width_after(self, width: int) -> int:
+        return self.width
+
+    def drawn(self, width: int) -> dict[str, Declared]:
+        return {"w": Declared((width, self.width), self.init, WEIGHT)}
+
+    def build(self, width: int, number: int, ops: Ops) -> Layer:
+        return Affine(width, self.width, self.bias, ops)
+
+
+@dataclass(frozen=True, eq=False)
+class BatchNormSpec(LayerSpec):
+    kind = "norm"
+
+    def build(self, width: int, number: int, ops: Ops) -> Layer:
+        return BatchNorm(width, ops)
+
+
+@dataclass(frozen=True, eq=False)
+class ActivationSpec(LayerSpec):
+    """Takes a name, a formula or an `Activation`."""
+
+    kind = "activation"
+    activation: Any
+
+    def __post_init__(self) -> None:
+        self._set(activation=activations.chosen(self.activation))
+
+    @property
+    def has_own_code(self) -> bool:
+        return self.activation not in activations.BUILT_IN.values()
+
+    @property
+    def has_written(self) -> bool:
+        return self.has_own_code and not isinstance(self.activation.slope, DerivedSlope)
+
+    def build(self, width: int, number: int, ops: Ops) -> Layer:
+        return Activate(self.activation, ops)
+
+
+@dataclass(frozen=True, eq=False)
+class DropoutSpec(LayerSpec):
+    """With a `rate` of 0, a network leaves it out."""
+
+    kind = "dropout"
+    rate: float
+
+    def __post_init__(self) -> None:
+        self._set(rate=checked("dropout", self.rate))
+
+    def build(self, width: int, number: int, ops: Ops) -> Layer:
+        return Dropout(self.rate, key=number, ops=ops)
+
+
+@dataclass(frozen=True, eq=False)
+class TracedSpec(LayerSpec):
+    """What became of a `nets.Layer`. It holds the traced steps, and none of the code."""
+
+    kind = "traced"
+    name: str
+    parameters: tuple[tuple[str, Declared], ...]
+    passes: Passes
+
+    @property
+    def prefix(self) -> str:
+        return self.name
+
+    @property
+    def has_written(self) -> bool:
+        return self.passes.written is not None
+
+    def width_after(self, width: int) -> int:
+        return self.passes.dy_extent[1]
+
+    def drawn(self, width: int) -> dict[str, Declared]:
+        return {name: own for name, own in self.parameters if own.is_drawn}
+
+    def build(self, width: int, number: int, ops: Ops) -> Layer:
+        fills = [(name, own.start if isinstance(own.start, float) else 0, own.kind) for name, own in self.parameters]
+        return Traced(self.passes, fills, ops)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Branches(Spec):
+    """Each branch is a layer or a list of layers, and gets the same input. An empty list hands it through."""
+
+    kind: ClassVar[str]
+    branches: tuple[Any, ...]
+
+    def __init__(self, *branches: Any) -> None:
+        self._set(branches=branches)
+
+
+class AddSpec(Branches):
+    """The sum of its branches, which must be equally wide."""
+
+    kind = "add"
+
+    def width_after(self, width: int) -> int:
+        return width_after(self.branches[0], width)
+
+
+class JoinSpec(Branches):
+    """Its branches' columns, side by side."""
+
+    kind = "join"
+
+    def width_after(self, width: int) -> int:
+        return sum(width_after(branch, width) for branch in self.branches)
+
+
+def width_after(specs: Sequence[Spec], width: int) -> int:
+    for spec in specs:
+        width = spec.width_after(width)
+    return width
+
+
+def leaves(specs: Sequence[Spec], width: int) -> Iterator[tuple[LayerSpec, int]]:
+    """Every layer in the order in which they run, those in branches too, with its input's width."""
+    for spec in specs:
+        if isinstance(spec, Branches):
+            for branch in spec.branches:
+                yield from leaves(branch, width)
+        elif isinstance(spec, LayerSpec):
+            yield spec, width
+        width = spec.width_after(width)

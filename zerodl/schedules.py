@@ -1,0 +1,52 @@
+"""Schedules: formulas of the progress, which runs from 0 to 1, that give a factor for the learning rate.
+
+Keyword-only parameters are settings. A warm-up comes first, and the progress counts the steps after it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from zerodl.checks.errors import InputError
+from zerodl.specs.settings import settings_for
+
+Schedule = Callable[..., Any]
+NUDGE = 1e-6  # Keeps a step that lies on the border of two stages from being rounded into the earlier one.
+
+
+def constant(progress: Any) -> Any:
+    return np.ones_like(progress)
+
+
+def linear(progress: Any, *, final: Any = 0.0) -> Any:
+    """A straight line from 1 to `final`."""
+    return 1 - (1 - final) * progress
+
+
+def cosine(progress: Any, *, final: Any = 0.0) -> Any:
+    """Half a wave from 1 to `final`. Loshchilov and Hutter (2017), arXiv:1608.03983."""
+    return linear(0.5 - 0.5 * np.cos(np.pi * progress), final=final)
+
+
+def step(progress: Any, *, stages: Any = 3, factor: Any = 0.1) -> Any:
+    """Equally long `stages`, each at `factor` times the rate of the one before."""
+    return factor ** np.minimum(np.floor(progress * stages + NUDGE), stages - 1)
+
+
+BUILT_IN: dict[str, Schedule] = {schedule.__name__: schedule for schedule in (constant, cosine, linear, step)}
+
+
+def chosen(choice: str | Schedule) -> Schedule:
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in BUILT_IN:
+        raise InputError(f"schedule={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
+    return BUILT_IN[choice]
+
+
+def settings_of(schedule: Schedule, given: Mapping[str, float]) -> dict[str, float]:
+    """Every setting of `schedule`, checked: the given value, else its default."""
+    return settings_for("schedule", schedule, given)
