@@ -66,13 +66,17 @@ def _download(name: str, folder: Path, file: str, digest: str) -> None:
         pooch.HTTPDownloader(progressbar=True, timeout=15)(url, target, owner)
         _checked(Path(target), digest)
 
-    pooch.get_logger().setLevel(logging.WARNING)
+    logger = pooch.get_logger()
+    callers_level = logger.level
     for mirror in SETS[name].mirrors:
         try:
+            logger.setLevel(logging.WARNING)
             pooch.retrieve(mirror + file, None, file, folder, downloader=fetch)
             return
         except (OSError, InputError) as error:
             cause = "it arrived damaged" if isinstance(error, InputError) else type(error).__name__
+        finally:
+            logger.setLevel(callers_level)
     names = ", ".join(_file_name(*pair) for pair in FILES)
     raise InputError(
         f"data={name}: {file} could not be downloaded ({cause}). Put {names} from {SETS[name].mirrors[0]} "
