@@ -55,7 +55,8 @@ def test_test_metrics_are_those_of_the_saved_models_predictions():
 def test_a_file_with_currency_and_gaps_in_its_target_gets_a_report_and_predictions(cli):
     spelled = HOUSES.assign(price=HOUSES.price.map("${:,.2f}".format).mask(HOUSES.index % 50 == 0))
     printed = cli("run", f"data={write('.', spelled)}", "label=price", "loss=mse,huber", *LINEAR_WORDS, "name=homes")
-    assert "regression" in printed and "validation RMSE" in Path("results/homes/report.html").read_text("utf-8")
+    page = Path("results/homes/report.html").read_text("utf-8")
+    assert "regression" in printed and "validation RMSE" in page and "training accuracy" not in page
     assert "validation R²" in cli("report", "results/homes", "--metric", "val_r2")
     cli("predict", "results/homes", write(".", NEW, "new.csv"), "--copy", "town", "-o", "out.csv")
     found = pd.read_csv("out.csv")

@@ -1,5 +1,7 @@
 """Verdicts on made-up scores, and intervals against SciPy's."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -182,3 +184,12 @@ def test_a_search_that_could_not_choose_is_named_as_the_doubt():
     assert Pair(first, second).verdict(level, 0) == "worse"
     tuned = Pair(first, second, ((), close_runner_up))
     assert tuned.verdict(level, 0) == "undecided" and "in the tuning" in words.remedy(tuned.remedy(level, 0))
+
+
+def test_the_noise_of_rows_takes_memory_in_proportion_to_the_seeds():
+    sums, counts = np.random.default_rng(0).random((4000, 32)), np.ones((4000, 32))
+    tracemalloc.start()
+    statistics.row_noise(sums, counts, np.arange(4000), 0.0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * sums.nbytes

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DENSE_EPOCHS, GROWTH = 100, 1.03
+NAMES = frozenset(metric.name for metric in BY_EPOCH)
 
 
 def _checkpoints() -> np.ndarray:
@@ -55,7 +56,7 @@ class History(dict[str, np.ndarray]):
     weights_epoch: int
 
     def __missing__(self, name: str) -> np.ndarray:
-        if name not in (metric.name for metric in BY_EPOCH):
+        if name not in NAMES:
             raise KeyError(name)
         return np.full(self.epochs, np.nan)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -53,3 +54,9 @@ class Run:
             if not isinstance(self.rates, Mapping):
                 raise InputError(f"rates={self.rates} must map kinds of parameter to factors, as in {{'bias': 0.1}}")
             own["rates"] = {kind: require(f"rates.{kind}", rate, not_negative) for kind, rate in self.rates.items()}
+
+    def with_seed(self, seed: int) -> Run:
+        """A sweep makes thousands of these, so the other fields are not checked again."""
+        run = copy.copy(self)
+        vars(run)["seed"] = require("seed", seed, ANY_SEED)
+        return run

@@ -155,7 +155,7 @@ class Pair:
         wanted = CAUTION * max(abs(self.lead), margin - abs(self.lead))
         low, high = self.interval(level, max(self.seeds, SEED_COUNTS[-1]))
         reach = (high - low) / 2
-        if sum(self._regrets(level)) > reach:
+        if np.mean(self._regrets(level)) ** 2 > reach**2 / 2:
             return Remedy(tuning=True)
         if not self._held_out or not wanted:
             return Remedy()

@@ -61,14 +61,21 @@ class RowNoise(NamedTuple):
         return RowNoise(variance, lasting, max(self.rare, other.rare), min(self.freedom, other.freedom))
 
 
+def _by_repeat(values: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+    """The runs' rows of `values`, added up within each repeat."""
+    distinct, places = np.unique(repeats, return_inverse=True)
+    totals = np.zeros((len(distinct), values.shape[1]))
+    np.add.at(totals, places, values)
+    return totals
+
+
 def row_noise(sums: np.ndarray, counts: np.ndarray, repeats: np.ndarray, rare: float) -> RowNoise:
     """From each run's sums and rows, by block. Runs with different `repeats` have seen the same rows independently."""
     blocks = int(counts.any(0).sum())
     if blocks < 2:
         return RowNoise(0.0, 0.0, rare**2, 0)
-    members = repeats == np.unique(repeats)[:, None]
     # Centred on each repeat's mean rather than each run's, or the differences between folds would be lost.
-    sums, counts = members @ sums, members @ counts
+    sums, counts = _by_repeat(sums, repeats), _by_repeat(counts, repeats)
     sizes = counts.sum(1)
     offsets = sums - counts * (sums.sum(1) / sizes)[:, None]
     together, correction = float(np.square(offsets.sum(0)).sum()), blocks / (blocks - 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import pairwise
 
 from zerodl.backends.layout import divide_up
@@ -71,7 +70,7 @@ class Backlog:
 
     def _member(self, number: int) -> Member:
         planned, seed = self.waiting[number]
-        return Member(number, replace(planned.run, seed=seed), self._cut_numbers[planned.data.cut])
+        return Member(number, planned.run.with_seed(seed), self._cut_numbers[planned.data.cut])
 
     def jobs(self, workers: int, gpu: bool) -> Iterator[Job]:
         """Stacks for the CPU or the GPU, longest first, so that all workers finish at about the same time."""

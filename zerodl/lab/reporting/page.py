@@ -92,7 +92,9 @@ def write(answer: Answer, folder: Path, formats: Sequence[str] = ()) -> None:
     results = answer.results
     with themed(results):
         figures = {section: embed(own, folder, formats) for section, own in drawings(answer).items()}
-    tabled = [metric for metric in BY_EPOCH if metric in (answer.metric, TRAIN_LOSS, TRAIN_ACCURACY)]
+    measured = {name for run in results.runs if run.history for name in run.history}
+    wanted = {answer.metric, TRAIN_LOSS, TRAIN_ACCURACY}
+    tabled = [metric for metric in BY_EPOCH if metric in wanted and metric.name in measured]
     text = rendered(
         "report.html",
         **_answer_values(answer, MOST_ROWS),

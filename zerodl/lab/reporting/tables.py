@@ -33,7 +33,7 @@ def _metric_names(results: Results) -> list[str]:
 
     def is_shown(metric: Metric) -> bool:
         if metric.split is Split.FULL_TRAIN or metric.measure is Measure.BALANCED_ACCURACY:
-            return any(not np.isnan(history[metric.name]).all() for history in some)
+            return any(not np.isnan(history[metric.name]).all() for history in some if metric.name in history)
         return any(metric.applies_to(task) for task in results.tasks)
 
     return [metric.name for metric in BY_EPOCH if is_shown(metric)]
