@@ -27,7 +27,8 @@ def scaled(factor):
 def test_tuning_makes_a_comparison_fair():
     """The second rule is the first at a tenth of the rate."""
     rules = [scaled(1), scaled(0.1)]
-    assert list(zerodl.sweep(optimizer=rules, **SHORT).ranking.verdict) == ["best", "worse"]
+    untuned = zerodl.sweep(optimizer=rules, **SHORT)
+    assert list(untuned.ranking.verdict) == ["best", "worse"] and "tune=lr judges each at its own" in untuned.answer
     ranking = zerodl.sweep(optimizer=rules, tune="lr", **SHORT).ranking.set_index("optimizer")
     assert ranking.lr["sgd-2"] == pytest.approx(10 * ranking.lr["sgd"]) and "worse" not in set(ranking.verdict)
 

@@ -17,6 +17,7 @@ from zerodl.lab.results.records import Results, label_of
 from zerodl.specs.metrics import Measure
 
 MOST_NAMED = 3  # Contenders, values or conditions that one sentence names.
+MOVE_THE_BEST_RATE = ("optimizer", "mode", "batch_size", "net", "hidden", "depth", "activation", "loss", "schedule")
 VERDICTS = {Verdict.WORSE: "worse", Verdict.SAME: "the same for practical purposes", Verdict.UNDECIDED: "undecided"}
 
 
@@ -280,11 +281,21 @@ def _edges(results: Results) -> Iterator[str]:
         yield f"The tuned {key}{whose} ({values}) is at the edge of its range, so a {beyond} one may do better."
 
 
+def _untuned(answer: Answer) -> Iterator[str]:
+    facts = answer.results.facts
+    keys = [key for key in facts.compare if key in MOVE_THE_BEST_RATE]
+    rate_is_varied = "lr" in (*facts.tuned, *facts.compare, *facts.conditions)
+    any_worse = any(rival.verdict is Verdict.WORSE for contest in answer.contests for rival in contest.rivals)
+    if keys and any_worse and not rate_is_varied and answer.metric.measure is not Measure.TIME:
+        yield f"The best rate depends on {joined(keys)}, and was not searched for. tune=lr judges each at its own."
+
+
 def cautions(answer: Answer) -> list[str]:
     """What could make the answer mislead."""
     results = answer.results
     warnings = dict.fromkeys(warning for data in results.data_sets for warning in data.warnings)
     lines = [*(f"Warning: {warning}." for warning in warnings), *_findings(answer), *_edges(results)]
+    lines += _untuned(answer)
     leaders = [contest.leader for contest in answer.contests if contest.leader]
     if shaky := [leader for leader in leaders if leader.scored and leader.scored.diverged.any()]:
         lines.append(f"The leader {_diverged(shaky[0])}; each counts as its worst run or as guessing.")
