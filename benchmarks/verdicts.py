@@ -207,7 +207,9 @@ def against_a_grid(keys: dict[str, Any], customary: float) -> tuple[float, float
     rates = float(tuned.ranking.lr[0]), float(grid.ranking.lr[0])
     verdict = "equal"
     if not np.isclose(*rates, rtol=0.01):
-        verdict = zerodl.sweep(lr=list(rates), margin=0, **keys).ranking.set_index("lr").verdict[rates[0]]
+        # On fresh seeds, since the grid's own have favoured its choice.
+        rematch = zerodl.sweep(lr=list(rates), margin=0, seed=SEEDS_APART, **keys)
+        verdict = rematch.ranking.set_index("lr").verdict[rates[0]]
     return *rates, verdict, tuned.runs.steps.sum() / grid.runs.steps.sum()
 
 
