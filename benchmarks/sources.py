@@ -33,4 +33,10 @@ def coins(rng: np.random.Generator, rows: int) -> Table:
     return rng.normal(size=(rows, 8)), rng.integers(2, size=rows)
 
 
-SOURCES = {source.__name__: source for source in (teacher, waves, noise, coins)}
+def prices(rng: np.random.Generator, rows: int) -> Table:
+    """A skewed number to estimate, whose noise grows with it."""
+    x = rng.normal(size=(rows, 6))
+    return x, np.exp(0.5 * x[:, 0] + 0.3 * x[:, 1] * x[:, 2] + 0.3 * rng.normal(size=rows))
+
+
+SOURCES = {source.__name__: source for source in (teacher, waves, noise, coins, prices)}

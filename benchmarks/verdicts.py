@@ -78,6 +78,8 @@ EQUALS = [
     Case("2 rates, unequally noisy, `seeds=auto`", "coins", 200, unlike(2) | {"seeds": "auto"}),
     Case("2 rates, unequally noisy, one split", "noise", 2000, unlike(2) | ONE_SPLIT),
     Case("60 rates, unequally noisy", "noise", 200, unlike(60)),
+    Case("2 twins, regression", "prices", 200, twins(2)),
+    Case("2 twins, regression", "prices", 2000, twins(2) | {"epochs": 3}),
 ]
 UNEQUALS = [
     Case("Rates 0.003 and 0.01", "teacher", 200, {"lr": [0.003, 0.01]}),
