@@ -6,7 +6,6 @@ import hashlib
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,7 +105,6 @@ class Datasets:
     def __init__(self) -> None:
         self._sources: dict[Reading, data.Source] = {}
         self._first_cuts: dict[tuple[Any, ...], Cut] = {}
-        self._first_cut_of = cache(self._first_cut)
         self._prepared: dict[Cut, Prepared] = {}
         self._held: OrderedDict[Cut, tuple[data.Dataset, Splits]] = OrderedDict()
         self._held_bytes = 0
@@ -139,7 +137,7 @@ class Datasets:
         return self._first_cuts[asked]
 
     def of(self, spec: Spec) -> Prepared:
-        cut = self._first_cut_of(spec.config, spec.searching)
+        cut = self._first_cut(spec.config, spec.searching)
         return self._describe(cut._replace(number=spec.seed) if cut.folds > 1 else cut)
 
     def _describe(self, cut: Cut) -> Prepared:
