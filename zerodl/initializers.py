@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from zerodl.checks.errors import InputError
+from zerodl.checks.values import function_for
 
 Initializer = Callable[..., np.ndarray]
 
@@ -94,8 +94,4 @@ BUILT_IN: dict[str, Initializer] = {
 
 
 def chosen(choice: str | Initializer) -> Initializer:
-    if callable(choice):
-        return choice
-    if not isinstance(choice, str) or choice not in BUILT_IN:
-        raise InputError(f"init={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
-    return BUILT_IN[choice]
+    return function_for("init", choice, BUILT_IN)

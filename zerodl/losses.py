@@ -18,7 +18,7 @@ from zerodl.autodiff.matrix import Matrix, no_gradient, stand_ins, tracing
 from zerodl.autodiff.structure import BATCH, shown
 from zerodl.backends.formulas import Formula, as_float, formula_of
 from zerodl.checks.errors import InputError
-from zerodl.checks.values import one_of, require
+from zerodl.checks.values import function_for, one_of, require
 from zerodl.specs.metrics import CLASSIFICATION, REGRESSION, TASKS
 from zerodl.specs.pieces import is_built_in, name_of
 from zerodl.specs.settings import settings_for
@@ -103,9 +103,7 @@ def chosen(choice: Choice, outputs: int, task: str | None = None, settings: Mapp
         task = require("task", task, one_of(*TASKS))
     if choice is None:
         choice = mse if task == REGRESSION else cross_entropy
-    function = BUILT_IN.get(choice) if isinstance(choice, str) else choice
-    if not callable(function):
-        raise InputError(f"loss={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
+    function = function_for("loss", choice, BUILT_IN)
     if isinstance(function, partial) and function.func in BUILT_IN.values():
         settings = {**function.keywords, **(settings or {})}
         function = function.func

@@ -17,6 +17,7 @@ import numpy as np
 from zerodl import activations
 from zerodl.autodiff.matrix import no_gradient
 from zerodl.checks.errors import InputError
+from zerodl.checks.values import function_for
 from zerodl.layers.custom import Layer, bias, scale, weight
 from zerodl.layers.specs import ActivationSpec as Activate
 from zerodl.layers.specs import AddSpec as Add
@@ -112,8 +113,4 @@ BUILT_IN: dict[str, Net] = {net.__name__: net for net in (mlp, residual)}
 
 
 def chosen(choice: str | Net) -> Net:
-    if callable(choice):
-        return choice
-    if not isinstance(choice, str) or choice not in BUILT_IN:
-        raise InputError(f"net={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
-    return BUILT_IN[choice]
+    return function_for("net", choice, BUILT_IN)

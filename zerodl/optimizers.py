@@ -17,6 +17,7 @@ import numpy as np
 
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
+from zerodl.checks.values import function_for
 from zerodl.layers.base import WEIGHT, Parameter
 from zerodl.layers.counting import StepCounter
 from zerodl.specs.config import checked
@@ -90,11 +91,7 @@ BUILT_IN: dict[str, Rule] = {rule.__name__: rule for rule in (sgd, momentum, nes
 
 
 def chosen(choice: str | Rule) -> Rule:
-    if callable(choice):
-        return choice
-    if not isinstance(choice, str) or choice not in BUILT_IN:
-        raise InputError(f"optimizer={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
-    return BUILT_IN[choice]
+    return function_for("optimizer", choice, BUILT_IN)
 
 
 def setting_names(rule: Rule) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from zerodl.checks.errors import InputError
+from zerodl.checks.values import function_for
 from zerodl.specs.settings import settings_for
 
 Schedule = Callable[..., Any]
@@ -40,11 +40,7 @@ BUILT_IN: dict[str, Schedule] = {schedule.__name__: schedule for schedule in (co
 
 
 def chosen(choice: str | Schedule) -> Schedule:
-    if callable(choice):
-        return choice
-    if not isinstance(choice, str) or choice not in BUILT_IN:
-        raise InputError(f"schedule={choice} is unknown; use {', '.join(BUILT_IN)}, or a function")
-    return BUILT_IN[choice]
+    return function_for("schedule", choice, BUILT_IN)
 
 
 def settings_of(schedule: Schedule, given: Mapping[str, float]) -> dict[str, float]:

@@ -6,7 +6,7 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -161,3 +161,11 @@ def joined(words: Iterable[str], last: str = "and") -> str:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     return "".join(f"did you mean {match}? " for match in difflib.get_close_matches(word, list(known), 1))
+
+
+def function_for(key: str, choice: Any, built_in: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:
+    """The caller's own function, or the built-in one of that name."""
+    function = built_in.get(choice) if isinstance(choice, str) else choice
+    if not callable(function):
+        raise InputError(f"{key}={choice} is unknown; use {', '.join(built_in)}, or a function")
+    return function
