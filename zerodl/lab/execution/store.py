@@ -127,13 +127,11 @@ class Store:
     def _insert(self, key: str, seed: int, run: Stored) -> None:
         facts, content = pack(run)
         checksum = _checksum(key, seed, facts, content)
-        row = key, seed, checksum, facts
-        if not self._db.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", row).rowcount:
-            self._db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?)", row)
-            self._db.execute("DELETE FROM parts WHERE key = ? AND seed = ?", (key, seed))
+        self._db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", (key, seed, checksum, facts))
+        self._db.execute("DELETE FROM parts WHERE key = ? AND seed = ?", (key, seed))
         for number, first in enumerate(range(0, len(content), PART_BYTES)):
             part = memoryview(content)[first : first + PART_BYTES]
-            self._db.execute("REPLACE INTO parts VALUES (?, ?, ?, ?)", (key, seed, number, part))
+            self._db.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", (key, seed, number, part))
 
     def add(self, finished: Iterable[tuple[str, int, Stored]]) -> None:
         """Store runs under their keys and seeds, all or none."""
