@@ -156,7 +156,7 @@ def test_a_bare_function_is_an_activation_and_a_partial_an_optimizer():
         ({"batch_size": 10**9}, "batch_size=1000000000 must be a whole number from 1 to"),
         ({"epochs": 10**11}, "the limit is"),
         ({"epochs": True}, "epochs=true must be"),
-        ({"sampling": "random"}, "replacement, shuffle or window"),
+        ({"sampling": "random"}, "replacement, shuffle, window or fixed"),
     ],
 )
 def test_the_library_holds_keys_to_the_command_lines_ranges(keys, words):

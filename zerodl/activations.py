@@ -124,6 +124,7 @@ mish = Activation(_mish, _mish_slope)
 
 BUILT_IN = {"relu": relu, "leaky_relu": leaky_relu, "sigmoid": sigmoid, "tanh": tanh}
 BUILT_IN |= {"gelu": gelu, "silu": silu, "selu": selu, "mish": mish}
+RISING = (relu, leaky_relu, sigmoid, tanh, selu)  # Those that never fall.
 
 
 def chosen(choice: Choice) -> Activation:

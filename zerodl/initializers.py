@@ -2,19 +2,31 @@
 
 They draw on the host, so one seed gives the same weights on every device. One that has a parameter
 named `inputs` is also handed what its layer receives from a sample of the training rows.
+
+A convolution's weights have a row for each number that its window covers, so that is its fan_in, and a column for each
+channel that it gives. A parameter named `area` is handed the window's pixels, and 1 for any other layer.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from zerodl.checks.values import function_for
 
-Initializer = Callable[..., np.ndarray]
+
+class WithBiases(NamedTuple):
+    """An initializer returns this if it draws the biases too, of shape (fan_out,). Otherwise they start at 0."""
+
+    weights: np.ndarray
+    biases: np.ndarray
+
+
+Initializer = Callable[..., np.ndarray | WithBiases]
 
 
 def zero(fan_in: int, fan_out: int, rng: Generator) -> np.ndarray:
@@ -40,12 +52,12 @@ def he(fan_in: int, fan_out: int, rng: Generator) -> np.ndarray:
     return normal(fan_in, fan_out, rng, math.sqrt(2 / fan_in))
 
 
-def glorot(fan_in: int, fan_out: int, rng: Generator) -> np.ndarray:
+def glorot(fan_in: int, fan_out: int, rng: Generator, area: int = 1) -> np.ndarray:
     """Normal with variance 2 / (fan_in + fan_out), a compromise between signal and gradient.
 
     Glorot and Bengio (2010), "Understanding the difficulty of training deep feedforward neural networks".
     """
-    return normal(fan_in, fan_out, rng, math.sqrt(2 / (fan_in + fan_out)))
+    return normal(fan_in, fan_out, rng, math.sqrt(2 / (fan_in + area * fan_out)))
 
 
 def _uniform(fan_in: int, fan_out: int, rng: Generator, variance: float) -> np.ndarray:
@@ -62,9 +74,15 @@ def he_uniform(fan_in: int, fan_out: int, rng: Generator) -> np.ndarray:
     return _uniform(fan_in, fan_out, rng, 2 / fan_in)
 
 
-def glorot_uniform(fan_in: int, fan_out: int, rng: Generator) -> np.ndarray:
+def glorot_uniform(fan_in: int, fan_out: int, rng: Generator, area: int = 1) -> np.ndarray:
     """Uniform, with `glorot`'s variance."""
-    return _uniform(fan_in, fan_out, rng, 2 / (fan_in + fan_out))
+    return _uniform(fan_in, fan_out, rng, 2 / (fan_in + area * fan_out))
+
+
+def pytorch(fan_in: int, fan_out: int, rng: Generator) -> WithBiases:
+    """PyTorch's default for linear layers and convolutions: weights and biases uniform within 1 / sqrt(fan_in)."""
+    variance = 1 / (3 * fan_in)
+    return WithBiases(_uniform(fan_in, fan_out, rng, variance), _uniform(1, fan_out, rng, variance)[0])
 
 
 def orthogonal(fan_in: int, fan_out: int, rng: Generator, gain: float = 1.0) -> np.ndarray:
@@ -89,7 +107,19 @@ def lsuv(fan_in: int, fan_out: int, rng: Generator, inputs: np.ndarray) -> np.nd
 
 BUILT_IN: dict[str, Initializer] = {
     function.__name__: function
-    for function in (zero, normal, xavier, he, glorot, xavier_uniform, he_uniform, glorot_uniform, orthogonal, lsuv)
+    for function in (
+        zero,
+        normal,
+        xavier,
+        he,
+        glorot,
+        xavier_uniform,
+        he_uniform,
+        glorot_uniform,
+        pytorch,
+        orthogonal,
+        lsuv,
+    )
 }
 
 

@@ -17,8 +17,12 @@ import numpy as np
 from zerodl import activations
 from zerodl.autodiff.matrix import no_gradient
 from zerodl.checks.errors import InputError
-from zerodl.checks.values import function_for
+from zerodl.checks.values import as_tuple, function_for
 from zerodl.layers.custom import Layer, bias, scale, weight
+from zerodl.layers.sliding_specs import ConvSpec as Conv
+from zerodl.layers.sliding_specs import FlattenSpec as Flatten
+from zerodl.layers.sliding_specs import MaxPoolSpec as MaxPool
+from zerodl.layers.sliding_specs import MeanPoolSpec as MeanPool
 from zerodl.layers.specs import ActivationSpec as Activate
 from zerodl.layers.specs import AddSpec as Add
 from zerodl.layers.specs import AffineSpec as Affine
@@ -27,7 +31,8 @@ from zerodl.layers.specs import DropoutSpec as Dropout
 from zerodl.layers.specs import JoinSpec as Join
 
 __all__ = ["Activate", "Add", "Affine", "BatchNorm", "Dropout", "Join", "Layer", "LayerNorm", "Times"]
-__all__ += ["bias", "mlp", "no_gradient", "residual", "scale", "weight"]
+__all__ += ["Conv", "Flatten", "MaxPool", "MeanPool", "bias", "no_gradient", "scale", "weight"]
+__all__ += ["cnn", "deep_convnet", "lenet5", "mlp", "mnist1d_cnn", "mnist1d_mlp", "residual", "simple_convnet"]
 
 Net = Callable[..., Any]
 
@@ -109,7 +114,108 @@ def residual(
     return [*layers, between, Affine(outputs, bias)]
 
 
-BUILT_IN: dict[str, Net] = {net.__name__: net for net in (mlp, residual)}
+def _pooling(pool: str | None) -> MaxPool | MeanPool | None:
+    choices = {"max": MaxPool(), "mean": MeanPool(), "none": None, None: None}
+    if pool not in choices:
+        raise InputError(f"pool={pool} must be max, mean or none")
+    return choices[pool]
+
+
+def cnn(
+    inputs: int,
+    outputs: int,
+    *,
+    channels: int | Sequence[int] = (8, 16),
+    kernel: int = 3,
+    stride: int = 1,
+    padding: int = 1,
+    pool: str | None = "max",
+    hidden: Sequence[int] = (16, 16),
+    activation: activations.Choice = "relu",
+    bias: bool = True,
+    batch_norm: bool = False,
+    layer_norm: bool = False,
+    dropout: float = 0.0,
+) -> list[Any]:
+    """For each of `channels`: a convolution, norm, activation, pooling of size 2, and dropout. Then `mlp`'s layers."""
+    *active, drop = between = _between(activation, batch_norm, layer_norm, dropout)
+    blocks = [
+        [Conv(count, kernel, stride, padding, bias), active, _pooling(pool), drop] for count in as_tuple(channels)
+    ]
+    return [blocks, Flatten(), *([Affine(width, bias), between] for width in hidden), Affine(outputs, bias)]
+
+
+def lenet5(
+    inputs: int,
+    outputs: int,
+    *,
+    activation: activations.Choice = "relu",
+    batch_norm: bool = False,
+    dropout: float = 0.0,
+) -> list[Any]:
+    """The usual modern form of the network of LeCun et al. (1998), with max pooling."""
+    form: dict[str, Any] = {"channels": (6, 16), "kernel": 5, "padding": 0, "hidden": (120, 84)}
+    return cnn(inputs, outputs, activation=activation, batch_norm=batch_norm, dropout=dropout, **form)
+
+
+def simple_convnet(
+    inputs: int,
+    outputs: int,
+    *,
+    activation: activations.Choice = "relu",
+    batch_norm: bool = False,
+    dropout: float = 0.0,
+) -> list[Any]:
+    """Chapter 7 of Saitoh's "Deep Learning from Scratch"."""
+    form: dict[str, Any] = {"channels": 30, "kernel": 5, "padding": 0, "hidden": (100,)}
+    return cnn(inputs, outputs, activation=activation, batch_norm=batch_norm, dropout=dropout, **form)
+
+
+def deep_convnet(
+    inputs: int,
+    outputs: int,
+    *,
+    activation: activations.Choice = "relu",
+    batch_norm: bool = False,
+    dropout: float = 0.5,
+) -> list[Any]:
+    """Chapter 8 of the same book. Its dropout follows the 50 units, and the scores too."""
+    active = _between(activation, batch_norm, layer_norm=False, dropout=0)
+    layers: list[Any] = []
+    for channels, padding in ((16, 1), (32, 2), (64, 1)):
+        layers += [Conv(channels, padding=1), active, Conv(channels, padding=padding), active, MaxPool()]
+    return [*layers, Flatten(), Affine(50), active, Dropout(dropout), Affine(outputs), Dropout(dropout)]
+
+
+def mnist1d_mlp(
+    inputs: int,
+    outputs: int,
+    *,
+    activation: activations.Choice = "relu",
+    batch_norm: bool = False,
+    dropout: float = 0.0,
+) -> list[Any]:
+    """From Greydanus and Kobak, "Scaling down deep learning with MNIST-1D"."""
+    active = _between(activation, batch_norm, layer_norm=False, dropout=dropout)
+    return [Affine(100), active, Add([], [Affine(100), active]), Affine(outputs)]
+
+
+def mnist1d_cnn(
+    inputs: int,
+    outputs: int,
+    *,
+    activation: activations.Choice = "relu",
+    batch_norm: bool = False,
+    dropout: float = 0.0,
+) -> list[Any]:
+    """From the same paper."""
+    active = _between(activation, batch_norm, layer_norm=False, dropout=dropout)
+    return [*([Conv(25, kernel, stride=2, padding=1), active] for kernel in (5, 3, 3)), Flatten(), Affine(outputs)]
+
+
+BUILT_IN: dict[str, Net] = {
+    net.__name__: net for net in (mlp, residual, cnn, lenet5, simple_convnet, deep_convnet, mnist1d_mlp, mnist1d_cnn)
+}
 
 
 def chosen(choice: str | Net) -> Net:

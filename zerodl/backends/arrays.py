@@ -14,6 +14,10 @@ from zerodl.backends.ops import Immediate
 from zerodl.backends.tape import Op, Recording, Step
 
 
+def _choice(pooled: tuple[Any, ...]) -> Any:
+    return pooled[1] if len(pooled) > 1 else None
+
+
 class ArrayEngine(Engine):
     picks_at_once = 1 << 20
     step_overhead = 1 << 16
@@ -54,4 +58,10 @@ class ArrayEngine(Engine):
             return partial(self.ops.map, op.formula, *inputs, out=outputs if len(outputs) > 1 else outputs[0])
         if op.kind == "columns":
             return partial(self.ops.columns, inputs, op.spans, *outputs)
+        if op.window and op.kind == "pool":
+            return partial(self.ops.pool, inputs[0], op.window, outputs[0], _choice(outputs))
+        if op.window and op.kind == "unpool":
+            return partial(self.ops.unpool, inputs[0], _choice(inputs), op.window, outputs[0])
+        if op.window:
+            return partial(getattr(self.ops, op.kind), *inputs, op.window, *outputs)
         return partial(getattr(self.ops, op.kind), *inputs, *outputs)

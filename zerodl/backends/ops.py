@@ -9,6 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from zerodl.backends import windows
+from zerodl.backends.windows import Window
+
 Buffer = Any  # An array under `Immediate`, a `View` under `Tape`.
 COUNT = math.inf  # As a buffer's `fill`: 0, 1, 2, ... in row order.
 
@@ -40,6 +43,19 @@ class Ops(Protocol):
 
     def row_max(self, x: Buffer, out: Buffer) -> Buffer:
         """out = each row's largest number, as one column."""
+
+    def unfold(self, x: Buffer, window: Window, out: Buffer) -> Buffer:
+        """Each row of x is an image. out has a row for each image and each place of the window: the patch under it."""
+
+    def fold(self, patches: Buffer, window: Window, out: Buffer) -> Buffer:
+        """The way back from `unfold`: out = images, with each patch added where it came from."""
+
+    def pool(self, x: Buffer, window: Window, out: Buffer, choice: Buffer | None) -> Buffer:
+        """out = each channel's mean under the window, which has no padding. Given a buffer for the `choice`, it is
+        the largest number instead, and choice says at which of the window's pixels that first stood."""
+
+    def unpool(self, dy: Buffer, choice: Buffer | None, window: Window, out: Buffer) -> Buffer:
+        """The way back from `pool`: out = images, with dy added at the chosen pixels, or else shared among all."""
 
     def softmax_loss(self, z: Buffer, labels: Buffer, dz: Buffer, loss: Buffer, hit: Buffer) -> None:
         """Per row: cross-entropy, whether the top score is the label's, and the mean loss's gradient.
@@ -86,6 +102,22 @@ class Immediate:
 
     def row_max(self, x: Buffer, out: Buffer) -> Buffer:
         out[...] = x.max(-1, keepdims=True)
+        return out
+
+    def unfold(self, x: Buffer, window: Window, out: Buffer) -> Buffer:
+        windows.unfold(self.xp, x, window, out)
+        return out
+
+    def fold(self, patches: Buffer, window: Window, out: Buffer) -> Buffer:
+        windows.fold(self.xp, patches, window, out)
+        return out
+
+    def pool(self, x: Buffer, window: Window, out: Buffer, choice: Buffer | None) -> Buffer:
+        windows.pool(self.xp, x, window, out, choice)
+        return out
+
+    def unpool(self, dy: Buffer, choice: Buffer | None, window: Window, out: Buffer) -> Buffer:
+        windows.unpool(self.xp, dy, choice, window, out)
         return out
 
     def softmax_loss(self, z: Buffer, labels: Buffer, dz: Buffer, loss: Buffer, hit: Buffer) -> None:

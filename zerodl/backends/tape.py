@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from zerodl.backends.windows import Window
+
 
 @dataclass(frozen=True)
 class View:
@@ -49,7 +51,7 @@ class Copy(NamedTuple):
 
 @dataclass(frozen=True)
 class Op:
-    """One call of a primitive: `gather`, `matmul`, `map`, `columns`, `row_sums`, `row_max` or `softmax_loss`.
+    """One call of `gather`, or of a primitive of `Ops`. A `choice` is the second output or input, where there is one.
 
     `spans` has, for each input of `columns`, the first column that it gives and the one after its last.
     Fusion adds `matmul_add`, whose inputs (a, b, scale, out) mean out -= scale * (a @ b).
@@ -60,6 +62,7 @@ class Op:
     inputs: tuple[View, ...] = ()
     formula: Callable[..., Any] | None = None
     spans: tuple[tuple[int, int], ...] = ()
+    window: Window | None = None
 
     @cached_property
     def reads(self) -> set[View]:
@@ -102,6 +105,13 @@ class Recording:
     state: tuple[View, ...]
     train: Step
     evaluate: Step
+
+
+def _pooled(images: View, window: Window, pooled: View, choice: View | None) -> tuple[View, ...]:
+    views = (pooled, choice) if choice else (pooled,)
+    assert images.cols == window.width and window.padding == (0, 0)
+    assert all(view.shape == (images.rows, window.places * window.channels) for view in views)
+    return views
 
 
 @dataclass
@@ -157,6 +167,24 @@ class Tape:
 
     def row_max(self, x: View, out: View) -> View:
         return self._along_rows("row_max", x, out)
+
+    def unfold(self, x: View, window: Window, out: View) -> View:
+        assert x.cols == window.width and out.shape == (x.rows * window.places, window.patch)
+        self.ops.append(Op("unfold", (out,), (x,), window=window))
+        return out
+
+    def fold(self, patches: View, window: Window, out: View) -> View:
+        assert out.cols == window.width and patches.shape == (out.rows * window.places, window.patch)
+        self.ops.append(Op("fold", (out,), (patches,), window=window))
+        return out
+
+    def pool(self, x: View, window: Window, out: View, choice: View | None) -> View:
+        self.ops.append(Op("pool", _pooled(x, window, out, choice), (x,), window=window))
+        return out
+
+    def unpool(self, dy: View, choice: View | None, window: Window, out: View) -> View:
+        self.ops.append(Op("unpool", (out,), _pooled(out, window, dy, choice), window=window))
+        return out
 
     def softmax_loss(self, z: View, labels: View, dz: View, loss: View, hit: View) -> None:
         self.ops.append(Op("softmax_loss", (dz, loss, hit), (z, labels)))

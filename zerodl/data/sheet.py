@@ -40,6 +40,7 @@ class Schema:
     label_type: str = "str"
     label_marks: Sequence[str] = ()  # Classes, such as NA, that elsewhere mean a missing cell.
     targets: Sequence[str] = ()  # In regression. The first is the `label`, where columns have names.
+    axes: Sequence[int] = ()  # Of one row, if it came with several.
 
     @property
     def unlabelled(self) -> list[str]:
@@ -109,6 +110,7 @@ class Sheet:
     copied: Mapping[str, Sequence[str]] = field(default_factory=dict)
     remarks: Remarks = field(default_factory=Remarks)
     targets: np.ndarray | None = None
+    is_scaled: bool = False  # Its numbers are meant to be used as they come.
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -152,6 +154,12 @@ def _check_matrix(path: Path, x: np.ndarray, labels: np.ndarray | None, request:
     if like and (like.texts or like.dates or like.width != x[0].size):
         wanted = len(like.features) or like.width
         raise InputError(f"{path} has {x[0].size} numeric features, but the training data had {wanted} columns")
+    if like and like.axes and x.ndim > 2 and _long_axes(x.shape[1:]) != _long_axes(like.axes):
+        raise InputError(f"{path} has rows of shape {x.shape[1:]}, but those of the training data had {(*like.axes,)}")
+
+
+def _long_axes(axes: Sequence[int]) -> list[int]:
+    return [size for size in axes if size > 1]
 
 
 def without_padding(path: Path, y: np.ndarray, request: Request) -> np.ndarray:
@@ -188,14 +196,15 @@ def _as_targets(path: Path, y: np.ndarray, request: Request) -> np.ndarray | Non
 
 
 def matrix_sheet(path: Path, x: np.ndarray, labels: np.ndarray | Coded | None, request: Request) -> Sheet:
-    """A sheet for a format without named columns. Images are flattened."""
+    """A sheet for a format without named columns. Images are flattened, and the schema keeps their axes."""
     _check_matrix(path, x, labels.codes if isinstance(labels, Coded) else labels, request)
+    axes = x.shape[1:] if x.ndim > 2 else ()
     x, remarks = x.reshape(len(x), -1), Remarks()
     if x.dtype == np.float16:
         x = x.astype(np.float32)
     if (row := first_infinite(x)) is not None:
         raise InputError(f"{path}: row {row + 1} has an infinite value")
-    schema, values = Schema(x.shape[1]), None
+    schema, values = Schema(x.shape[1], axes=axes), None
     if isinstance(labels, np.ndarray):
         y = without_padding(path, labels, request)
         values = _as_targets(path, y, request)

@@ -13,7 +13,7 @@ import numpy as np
 
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
-from zerodl.data import named
+from zerodl.data import named, sequences
 from zerodl.data.digits import digits
 from zerodl.data.encoding.encoder import Layout, lay_out
 from zerodl.data.label import check_classes
@@ -22,10 +22,10 @@ from zerodl.data.readers.formats import read_sheets
 from zerodl.data.sheet import ColumnKey, Request, Sheet, matrix_sheet
 from zerodl.data.split import ByRow, ByTime, ByUnit, Folds, Splitter
 from zerodl.data.targets import check_varied
-from zerodl.specs.config import checked
+from zerodl.specs.config import NAMED_DATA, checked
 from zerodl.specs.metrics import CLASSIFICATION
 
-Data = Any  # "digits", "mnist", "fashion_mnist", a path, a DataFrame, or a pair (x, y).
+Data = Any  # One of NAMED_DATA, a path, a DataFrame, or a pair (x, y).
 MOST_REMEMBERED_SHUFFLES = 8
 
 
@@ -134,7 +134,9 @@ class Source:
 
 
 def _built_in(name: str, request: Request) -> list[Sheet]:
-    if name != "digits":
+    if name in sequences.SETS:
+        return sequences.read_sequences(name, request)
+    if name in named.SETS:
         return named.read_named(name, request)
     parts = [digits(seed=seed) for seed in range(3)]
     return [matrix_sheet(Path("digits"), rows.x, rows.labels + 1, request) for rows in parts]
@@ -162,14 +164,14 @@ def read(
     encoding: str | None = None,
     task: str = "auto",
 ) -> Source:
-    """`data` is "digits", "mnist", "fashion_mnist", a path, a DataFrame, or a pair (x, y). See docs/data.md."""
+    """`data` is a name such as "mnist", a path, a DataFrame, or a pair (x, y). See docs/data.md."""
     labels = _keys(_key(label))
     first, more = labels[0] if labels else None, labels[1:]
     request = Request(first, _keys(ignore), _key(group), _key(time), _keys(categorical), encoding)
     request = replace(request, more_labels=more, task=None if checked("task", task) == "auto" else task)
     if more and task == CLASSIFICATION:
         raise InputError("several labels are targets for regression; for classes, name one column in label=")
-    built_in = isinstance(data, str) and (data == "digits" or data in named.SETS)
+    built_in = isinstance(data, str) and data in NAMED_DATA
     train, *others = _built_in(data, request) if built_in else read_sheets(data, request)
     test, validation = [*others, None, None][:2]
     if test_data is not None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from zerodl.backends.ops import Buffer, Immediate, Ops
+from zerodl.backends.windows import Window
 from zerodl.checks.errors import InputError
 
 WEIGHT, BIAS, SCALE = "weight", "bias", "scale"  # The usual kinds of parameter.
@@ -51,6 +52,12 @@ class Layer:
     def join(self, parts: Sequence[Buffer], out: Buffer) -> Buffer:
         """out = the parts, side by side."""
         return self.ops.columns(parts, [(0, part.shape[1]) for part in parts], out)
+
+    def unfold(self, name: str, x: Buffer, window: Window) -> Buffer:
+        return self.ops.unfold(x, window, self.buffer(name, (x.shape[0] * window.places, window.patch)))
+
+    def fold(self, name: str, patches: Buffer, window: Window) -> Buffer:
+        return self.ops.fold(patches, window, self.buffer(name, (patches.shape[0] // window.places, window.width)))
 
     def multiplied_by(self, name: str, x: Buffer) -> Buffer:
         """The rows that meet the weights `name` in a product, when the layer is given `x`. None if there are none."""

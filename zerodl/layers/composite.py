@@ -8,6 +8,7 @@ from typing import Any
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.layers.base import Layer
 from zerodl.layers.basic import Affine
+from zerodl.layers.sliding import Convolution
 from zerodl.layers.traced import Traced
 
 Visit = Callable[[Layer, Buffer], None]
@@ -46,7 +47,7 @@ class Chain:
         while layers and not need_dx and not _learns(layers[0]):
             del layers[0]
         for layer in reversed(layers):
-            if layer is layers[0] and isinstance(layer, Affine | Traced | Fork):
+            if layer is layers[0] and isinstance(layer, Affine | Convolution | Traced | Fork):
                 dy = layer.backward(dy, need_dx)
             else:
                 dy = layer.backward(dy)

@@ -15,14 +15,19 @@ from zerodl.layers.base import WEIGHT
 from zerodl.layers.likeness import likeness
 from zerodl.layers.traced import Passes, Traced
 from zerodl.specs.config import checked
+from zerodl.specs.shapes import Shape, width_of
 
 
 class Declared(NamedTuple):
-    """A parameter. `start` is its first value, or an initializer, or None for the run's initializer."""
+    """A parameter. `start` is its first value, or an initializer, or None for the run's initializer.
+
+    A convolution's weights cover an `area` of several pixels.
+    """
 
     shape: tuple[int, int]
     start: float | initializers.Initializer | None
     kind: str
+    area: int = 1
 
     @property
     def is_drawn(self) -> bool:
@@ -44,8 +49,8 @@ class Spec:
     def __hash__(self) -> int:
         return hash(self._likeness())
 
-    def width_after(self, width: int) -> int:
-        return width
+    def shape_after(self, shape: Shape) -> Shape:
+        return shape
 
 
 class LayerSpec(Spec):
@@ -66,11 +71,15 @@ class LayerSpec(Spec):
         """Whether the user wrote its slope or its backward pass."""
         return False
 
-    def drawn(self, width: int) -> dict[str, Declared]:
-        """The parameters whose first values are drawn, for inputs of this `width`."""
+    def drawn(self, shape: Shape) -> dict[str, Declared]:
+        """The parameters whose first values are drawn, for inputs of this `shape`."""
         return {}
 
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
+    def uses(self, shape: Shape) -> int:
+        """How often one row meets the layer's weights."""
+        return 1
+
+    def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
         """The layer itself."""
         raise NotImplementedError
 
@@ -88,22 +97,24 @@ class AffineSpec(LayerSpec):
         self._set(width=require("width", self.width, Whole(1)), bias=checked("bias", self.bias))
         self._set(init=None if self.init is None else initializers.chosen(self.init))
 
-    def width_after(self, width: int) -> int:
-        return self.width
+    def shape_after(self, shape: Shape) -> Shape:
+        return (self.width,)
 
-    def drawn(self, width: int) -> dict[str, Declared]:
-        return {"w": Declared((width, self.width), self.init, WEIGHT)}
+    def drawn(self, shape: Shape) -> dict[str, Declared]:
+        return {"w": Declared((width_of(shape), self.width), self.init, WEIGHT)}
 
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        return Affine(width, self.width, self.bias, ops)
+    def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
+        return Affine(width_of(shape), self.width, self.bias, ops)
 
 
 @dataclass(frozen=True, eq=False)
 class BatchNormSpec(LayerSpec):
+    """By channel, on images and sequences."""
+
     kind = "norm"
 
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
-        return BatchNorm(width, ops)
+    def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
+        return BatchNorm(shape[-1], ops, places=width_of(shape[:-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +135,7 @@ class ActivationSpec(LayerSpec):
     def has_written(self) -> bool:
         return self.has_own_code and not isinstance(self.activation.slope, DerivedSlope)
 
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
+    def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
         return Activate(self.activation, ops)
 
 
@@ -138,7 +149,7 @@ class DropoutSpec(LayerSpec):
     def __post_init__(self) -> None:
         self._set(rate=checked("dropout", self.rate))
 
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
+    def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
         return Dropout(self.rate, key=number, ops=ops)
 
 
@@ -159,13 +170,14 @@ class TracedSpec(LayerSpec):
     def has_written(self) -> bool:
         return self.passes.written is not None
 
-    def width_after(self, width: int) -> int:
-        return self.passes.dy_extent[1]
+    def shape_after(self, shape: Shape) -> Shape:
+        width = self.passes.dy_extent[1]
+        return shape if width == width_of(shape) else (width,)
 
-    def drawn(self, width: int) -> dict[str, Declared]:
+    def drawn(self, shape: Shape) -> dict[str, Declared]:
         return {name: own for name, own in self.parameters if own.is_drawn}
 
-    def build(self, width: int, number: int, ops: Ops) -> Layer:
+    def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
         fills = [(name, own.start if isinstance(own.start, float) else 0, own.kind) for name, own in self.parameters]
         return Traced(self.passes, fills, ops)
 
@@ -186,8 +198,9 @@ class AddSpec(Branches):
 
     kind = "add"
 
-    def width_after(self, width: int) -> int:
-        return width_after(self.branches[0], width)
+    def shape_after(self, shape: Shape) -> Shape:
+        first, *others = (shape_after(branch, shape) for branch in self.branches)
+        return first if all(other == first for other in others) else (width_of(first),)
 
 
 class JoinSpec(Branches):
@@ -195,22 +208,22 @@ class JoinSpec(Branches):
 
     kind = "join"
 
-    def width_after(self, width: int) -> int:
-        return sum(width_after(branch, width) for branch in self.branches)
+    def shape_after(self, shape: Shape) -> Shape:
+        return (sum(width_of(shape_after(branch, shape)) for branch in self.branches),)
 
 
-def width_after(specs: Sequence[Spec], width: int) -> int:
+def shape_after(specs: Sequence[Spec], shape: Shape) -> Shape:
     for spec in specs:
-        width = spec.width_after(width)
-    return width
+        shape = spec.shape_after(shape)
+    return shape
 
 
-def leaves(specs: Sequence[Spec], width: int) -> Iterator[tuple[LayerSpec, int]]:
-    """Every layer in the order in which they run, those in branches too, with its input's width."""
+def leaves(specs: Sequence[Spec], shape: Shape) -> Iterator[tuple[LayerSpec, Shape]]:
+    """Every layer in order, those in branches too, with its input's shape."""
     for spec in specs:
         if isinstance(spec, Branches):
             for branch in spec.branches:
-                yield from leaves(branch, width)
+                yield from leaves(branch, shape)
         elif isinstance(spec, LayerSpec):
-            yield spec, width
-        width = spec.width_after(width)
+            yield spec, shape
+        shape = spec.shape_after(shape)

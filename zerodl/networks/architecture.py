@@ -15,6 +15,7 @@ from zerodl.checks import values
 from zerodl.checks.errors import InputError
 from zerodl.layers import custom
 from zerodl.layers.base import WEIGHT
+from zerodl.layers.sliding_specs import ConvSpec, PoolSpec
 from zerodl.layers.specs import (
     ActivationSpec,
     AddSpec,
@@ -24,20 +25,26 @@ from zerodl.layers.specs import (
     Spec,
     TracedSpec,
     leaves,
-    width_after,
+    shape_after,
 )
 from zerodl.losses import Loss
 from zerodl.specs.config import checked
 from zerodl.specs.pieces import NET_KEYS, name_of
 from zerodl.specs.settings import defaults
+from zerodl.specs.shapes import Shape, as_shape, in_words, width_of
 
 
 class Placed(NamedTuple):
-    """A layer in its network: its `number` among those of its kind, and its input's `width`."""
+    """A layer in its network: its `number` among those of its kind, and its input's `shape`."""
 
     spec: LayerSpec
     number: int
-    width: int
+    shape: Shape
+
+    @property
+    def weight_count(self) -> int:
+        declared = dict(self.spec.parameters) if isinstance(self.spec, TracedSpec) else self.spec.drawn(self.shape)
+        return sum(width_of(own.shape) for own in declared.values() if own.kind == WEIGHT)
 
 
 def _checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
@@ -50,20 +57,24 @@ def _checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
     raise InputError(f"sizes={list(given)} must be at least two positive whole numbers")
 
 
-def _resolved_branches(spec: Branches, width: int) -> Branches:
-    branches = [resolved(branch, width) for branch in spec.branches]
+def _resolved_branches(spec: Branches, shape: Shape) -> Branches:
+    branches = [resolved(branch, shape) for branch in spec.branches]
     if len(branches) < 2:
         raise InputError(
             f"nets.{spec.kind.title()} takes at least two branches; [] is one that hands its input through"
         )
-    widths = [width_after(branch, width) for branch in branches]
+    shapes = [shape_after(branch, shape) for branch in branches]
+    widths = list(map(width_of, shapes))
+    if isinstance(spec, AddSpec) and len({own for own in shapes if len(own) > 1}) > 1:
+        raise InputError(f"nets.Add takes branches of one shape, but they give {values.joined(map(in_words, shapes))}")
     if isinstance(spec, AddSpec) and len(set(widths)) > 1:
         raise InputError(f"nets.Add takes equally wide branches, but they are {values.joined(map(str, widths))} wide")
     return type(spec)(*branches)
 
 
-def resolved(layers: Any, width: int) -> tuple[Spec, ...]:
-    """Layers as a network's function gives them, as a flat tuple of specs for inputs of this `width`."""
+def resolved(layers: Any, shape: Shape) -> tuple[Spec, ...]:
+    """Layers as a network's function gives them, as a flat tuple of specs for inputs of this `shape`."""
+    width = width_of(shape)
     if layers is None or (isinstance(layers, DropoutSpec) and not layers.rate):
         return ()
     if isinstance(layers, activations.Activation | str):
@@ -71,7 +82,7 @@ def resolved(layers: Any, width: int) -> tuple[Spec, ...]:
     if isinstance(layers, custom.Layer):
         return (custom.traced(layers, width),)
     if isinstance(layers, Branches):
-        return (_resolved_branches(layers, width),)
+        return (_resolved_branches(layers, shape),)
     if isinstance(layers, TracedSpec) and layers.passes.extents[0][1] != width:
         raise InputError(f"{layers.passes.name} was traced for {layers.passes.extents[0][1]} inputs, not {width}")
     if isinstance(layers, LayerSpec):
@@ -83,9 +94,9 @@ def resolved(layers: Any, width: int) -> tuple[Spec, ...]:
         raise InputError(f"{name_of(layers)} is not a layer of zerodl.nets, nor one derived from nets.Layer{hint}")
     specs: list[Spec] = []
     for layer in layers:
-        own = resolved(layer, width)
+        own = resolved(layer, shape)
         specs += own
-        width = width_after(own, width)
+        shape = shape_after(own, shape)
     return tuple(specs)
 
 
@@ -109,13 +120,13 @@ def _handed(name: str, value: Any) -> Any:
 
 @dataclass(frozen=True, init=False)
 class Architecture:
-    """`layers` take rows of `inputs` numbers, and end in a score for each class or a number for each target.
+    """`layers` take rows of this `shape`, and end in a score for each class or a number for each target.
 
     The constructor makes `nets.mlp`, whose `sizes` run from the input's width to the output's.
     `loss` is a name or a function. `task` says what a function is for, or picks the usual loss.
     """
 
-    inputs: int
+    shape: Shape
     layers: tuple[Spec, ...]
     loss: Loss
 
@@ -136,14 +147,15 @@ class Architecture:
         keys = {name: _handed(name, value) for name, value in zip(NET_KEYS, given, strict=True)}
         self._set(inputs, nets.mlp(inputs, outputs, **keys), loss, task)
 
-    def _set(self, inputs: int, layers: Any, loss: losses.Choice, task: str | None) -> None:
-        inputs = values.require("inputs", inputs, values.Whole(1))
-        specs = resolved(layers, inputs)
-        vars(self).update(inputs=inputs, layers=specs, loss=losses.chosen(loss, width_after(specs, inputs), task))
+    def _set(self, inputs: int | Shape, layers: Any, loss: losses.Choice, task: str | None) -> None:
+        shape = as_shape(inputs)
+        specs = resolved(layers, shape)
+        outputs = width_of(shape_after(specs, shape))
+        vars(self).update(shape=shape, layers=specs, loss=losses.chosen(loss, outputs, task))
 
     @classmethod
-    def of(cls, inputs: int, layers: Any, loss: losses.Choice = None, task: str | None = None) -> Architecture:
-        """Any layers of `nets`."""
+    def of(cls, inputs: int | Shape, layers: Any, loss: losses.Choice = None, task: str | None = None) -> Architecture:
+        """Any layers of `nets`. `inputs` is a width, (length, channels), or (height, width, channels)."""
         architecture = cls.__new__(cls)
         architecture._set(inputs, layers, loss, task)
         return architecture
@@ -152,7 +164,7 @@ class Architecture:
     def of_net(
         cls,
         net: str | nets.Net,
-        inputs: int,
+        inputs: int | Shape,
         outputs: int,
         loss: losses.Choice = None,
         task: str | None = None,
@@ -162,9 +174,9 @@ class Architecture:
         """Call a network's function with its own `settings`, and with those of the `keys` that it declares.
 
         `keys` are named in `NET_KEYS`. One that is None or missing leaves the function its default, or if it has
-        none gets `nets.mlp`'s.
+        none gets `nets.mlp`'s. A net without a convolution or pooling takes plain columns, whatever `inputs` says.
         """
-        function = nets.chosen(net)
+        function, shape = nets.chosen(net), as_shape(inputs)
         for name in keys.keys() - set(NET_KEYS):
             raise InputError(f"{name} is not one of {values.joined(NET_KEYS)}; a net's own go in settings")
         handed, parameters = {}, inspect.signature(function).parameters
@@ -174,38 +186,39 @@ class Architecture:
             elif parameters[name].default is inspect.Parameter.empty:
                 handed[name] = _handed(name, defaults(nets.mlp)[name])
         with tracing(f"the net {name_of(function)}"):
-            specs = resolved(function(inputs, outputs, **{**handed, **(settings or {})}), inputs)
-            if (width := width_after(specs, inputs)) != outputs:
+            specs = resolved(function(width_of(shape), outputs, **{**handed, **(settings or {})}), shape)
+            if (width := width_of(shape_after(specs, shape))) != outputs:
                 raise InputError(f"its last layer must be {outputs} wide, as `outputs` says, but is {width} wide")
-        return cls.of(inputs, specs, loss, task)
+        slides = any(isinstance(spec, ConvSpec | PoolSpec) for spec, _ in leaves(specs, shape))
+        return cls.of(shape if slides else width_of(shape), specs, loss, task)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, so that an architecture pickles the same whether or not it has been used."""
-        return {"inputs": self.inputs, "layers": self.layers, "loss": self.loss}
+        return {"shape": self.shape, "layers": self.layers, "loss": self.loss}
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.inputs, self.layers, self.loss))
+        return hash((self.shape, self.layers, self.loss))
 
     def __hash__(self) -> int:
         return self._hash
 
     def without(self, kind: type[LayerSpec]) -> Architecture:
         layers = _changed(self.layers, lambda spec: None if isinstance(spec, kind) else spec)
-        return self.of(self.inputs, layers, self.loss)
+        return self.of(self.shape, layers, self.loss)
 
     def with_dropout(self, rate: float) -> Architecture:
         """With this rate in every dropout layer."""
         layers = _changed(self.layers, lambda spec: DropoutSpec(rate) if isinstance(spec, DropoutSpec) else spec)
-        return self.of(self.inputs, layers, self.loss)
+        return self.of(self.shape, layers, self.loss)
 
     @cached_property
     def placed(self) -> dict[str, Placed]:
         """Every layer by its name, in the order in which they run."""
         placed, numbers = {}, Counter[str]()
-        for spec, width in leaves(self.layers, self.inputs):
+        for spec, shape in leaves(self.layers, self.shape):
             numbers[spec.prefix] += 1
-            placed[f"{spec.prefix}{numbers[spec.prefix]}"] = Placed(spec, numbers[spec.prefix], width)
+            placed[f"{spec.prefix}{numbers[spec.prefix]}"] = Placed(spec, numbers[spec.prefix], shape)
         return placed
 
     @property
@@ -215,14 +228,18 @@ class Architecture:
     @cached_property
     def sizes(self) -> tuple[int, ...]:
         """The input's width, then that of each layer with drawn weights, and last the output's."""
-        sizes = [spec.width_after(width) for spec, _, width in self.placed.values() if spec.drawn(width)]
+        sizes = [width_of(spec.shape_after(shape)) for spec, _, shape in self.placed.values() if spec.drawn(shape)]
         if sizes[-1:] != [self.outputs]:
             sizes.append(self.outputs)
         return self.inputs, *sizes
 
+    @property
+    def inputs(self) -> int:
+        return width_of(self.shape)
+
     @cached_property
     def outputs(self) -> int:
-        return width_after(self.layers, self.inputs)
+        return width_of(shape_after(self.layers, self.shape))
 
     @property
     def task(self) -> str:
@@ -230,12 +247,19 @@ class Architecture:
 
     @cached_property
     def weight_count(self) -> int:
-        """Of the weight matrices, which take nearly all the memory and time."""
-        shapes = []
-        for spec, _, width in self.placed.values():
-            declared = dict(spec.parameters) if isinstance(spec, TracedSpec) else spec.drawn(width)
-            shapes += [own.shape for own in declared.values() if own.kind == WEIGHT]
-        return sum(rows * cols for rows, cols in shapes)
+        """Of the weight matrices."""
+        return sum(layer.weight_count for layer in self.placed.values())
+
+    @cached_property
+    def work(self) -> int:
+        """The multiply-adds of one row's forward pass."""
+        return sum(layer.weight_count * layer.spec.uses(layer.shape) for layer in self.placed.values())
+
+    @cached_property
+    def row_floats(self) -> int:
+        """About the memory that one row's forward pass takes: each layer's output, and the patches of convolutions."""
+        windows = [spec.window(shape) for spec, _, shape in self.placed.values() if isinstance(spec, ConvSpec)]
+        return sum(self.sizes) + sum(window.places * window.patch for window in windows)
 
     @property
     def is_traced(self) -> bool:

@@ -13,11 +13,12 @@ from zerodl import initializers
 from zerodl.backends.ops import Immediate
 from zerodl.checks.errors import InputError
 from zerodl.data.rows import as_features
-from zerodl.layers import Add, Affine, BatchNorm, Dropout, Layer, Multiply, SoftmaxWithLoss
+from zerodl.layers import Add, Affine, BatchNorm, Convolution, Dropout, Layer, Multiply, Pooling, SoftmaxWithLoss
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import Model, draw_weights
-from zerodl.networks.network import Network, rows_for
+from zerodl.networks.network import Network, flat_rows, rows_for
 from zerodl.specs.metrics import REGRESSION
+from zerodl.specs.shapes import Shape, width_of
 
 STEP, DIRECTIONS = 1e-6, 5
 ROWS, WIDTH = 6, 4  # Of the random input, where none is given.
@@ -82,24 +83,33 @@ def _pairs(inputs: Mapping[str, np.ndarray], gradients: Iterable[np.ndarray], pa
 def _arrays_in(value: Any) -> Iterator[np.ndarray]:
     if isinstance(value, np.ndarray):
         yield value
+    elif isinstance(value, Layer):
+        yield from _arrays_in(vars(value))
     elif isinstance(value, dict | tuple | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _arrays_in(item)
 
 
-def _input(x: ArrayLike | None, width: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.normal(size=(ROWS, width)) if x is None else as_features(x, np.float64).copy()
+def _input(x: ArrayLike | None, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    if x is None:
+        return rng.normal(size=(ROWS, width_of(shape)))
+    return as_features(flat_rows(x, shape), np.float64).copy()
+
+
+def _width_taken(layer: Layer) -> int:
+    if isinstance(layer, Convolution | Pooling):
+        return layer.window.width
+    if isinstance(layer, BatchNorm):
+        return layer.pixels.width
+    return len(layer.w) if isinstance(layer, Affine) else WIDTH
 
 
 def _of_layer(original: Any, x: ArrayLike | None, labels: Any, rng: np.random.Generator) -> GradientErrors:
-    in_float64 = {id(array): array.astype(np.float64) for array in _arrays_in(vars(original))}
+    in_float64 = {id(array): array.astype(np.float64) for array in _arrays_in(original)}
     layer = copy.deepcopy(original, in_float64 | {id(original.ops): EXACT})
     layer.training = True
     _jitter(layer.parameters, rng)
-    width = WIDTH
-    if isinstance(layer, Affine | BatchNorm):
-        width = len(layer.w) if isinstance(layer, Affine) else layer.gamma.shape[1]
-    inputs = {"x": _input(x, width, rng)}
+    inputs = {"x": _input(x, (_width_taken(layer),), rng)}
     if isinstance(layer, Add | Multiply):
         inputs["y"] = rng.normal(size=inputs["x"].shape)
     if isinstance(layer, SoftmaxWithLoss):
@@ -126,8 +136,8 @@ def _model(architecture: Architecture, weights: Mapping[str, np.ndarray], rng: n
     return model
 
 
-def _of_layers(layers: Any, x: np.ndarray, seed: int, rng: np.random.Generator) -> GradientErrors:
-    architecture = Architecture.of(x.shape[1], layers)
+def _of_layers(layers: Any, x: np.ndarray, shape: Shape, seed: int, rng: np.random.Generator) -> GradientErrors:
+    architecture = Architecture.of(shape, layers)
     model = _model(architecture, draw_weights(architecture, initializers.xavier, seed, x), rng)
 
     def forward() -> np.ndarray:
@@ -162,7 +172,8 @@ def check_gradients(
 ) -> GradientErrors:
     """Compare the backward pass with central differences, for the input `x` and each parameter.
 
-    `subject` is a `Network`, an `Architecture`, a layer such as `Affine(3, 5)`, or one or more layers of `nets`.
+    `subject` is a `Network`, an `Architecture`, a layer such as `Affine(3, 5)`, or one or more layers of `nets`,
+    whose convolutions need an `x` of shape (rows, length, channels) or (rows, height, width, channels).
     `x` and `labels` are random unless given. The check runs on a float64 copy in training mode, whose parameters are
     moved a little at random and whose dropout drops the same units in every pass. `subject` stays as it is.
     """
@@ -170,11 +181,13 @@ def check_gradients(
     if isinstance(subject, Layer):
         return _of_layer(subject, x, labels, rng)
     if isinstance(subject, Network):
-        rows = _input(x, subject.architecture.inputs, rng)
+        rows = _input(x, subject.architecture.shape, rng)
         return _of_network(subject.architecture, subject.weights, rows, labels, rng)
     if isinstance(subject, Architecture):
-        rows = _input(x, subject.inputs, rng)
+        rows = _input(x, subject.shape, rng)
         return _of_network(subject, draw_weights(subject, initializers.xavier, seed, rows), rows, labels, rng)
     if labels is not None:
         raise InputError("labels are for a network, which has a loss; layers are checked without")
-    return _of_layers(subject, _input(x, WIDTH, rng), seed, rng)
+    x = rng.normal(size=(ROWS, WIDTH)) if x is None else x
+    shape = np.shape(x)[1:] if np.ndim(x) > 1 else (WIDTH,)
+    return _of_layers(subject, _input(np.asarray(x), shape, rng), shape, seed, rng)

@@ -17,7 +17,7 @@ from zerodl.layers import Activate, Layer
 from zerodl.layers.base import WEIGHT
 from zerodl.layers.traced import Traced
 from zerodl.networks.architecture import Architecture
-from zerodl.networks.model import Model, draw_weights, sample_of, sample_rows
+from zerodl.networks.model import Model, draw_weights, rows_to_sample, sample_of, sample_rows
 
 FLAT = 0.05  # A slope below this share of the activation's steepest passes next to no gradient.
 DRIFT, CHANGE = 5, 30  # A spread that shrinks or grows by the second factor has vanished or exploded.
@@ -59,9 +59,11 @@ def _stuck_share(activation: Activation, x: np.ndarray, y: np.ndarray) -> float:
     return float((flat if bounded else flat.all(0)).mean())
 
 
-def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray) -> _Measured:
-    identical = y.shape[1] > 1 and bool((y == y[:, :1]).all())
-    stuck = _stuck_share(layer.activation, layer.x, y) if isinstance(layer, Activate) else 0.0
+def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray, units: int) -> _Measured:
+    """On images, the `units` are the channels, and each pixel counts as a row."""
+    by_unit = y.reshape(-1, units)
+    identical = units > 1 and bool((by_unit == by_unit[:, :1]).all())
+    stuck = _stuck_share(layer.activation, layer.x.reshape(-1, units), by_unit) if isinstance(layer, Activate) else 0.0
     return _Measured(y.std(), dx.std() * len(y), stuck, identical, np.percentile(y[::4], PERCENTILES))
 
 
@@ -81,11 +83,12 @@ def _measure(architecture: Architecture, init: Initializer, rows: Rows, seed: in
     model = Model(architecture, Immediate(np.float64))  # float32 would overflow on the very cases of interest.
     for name, weights in draw_weights(architecture, init, seed, rows.x).items():
         model.weights[name][...] = weights
-    sample = sample_of(rows)
+    sample = sample_of(rows, rows_to_sample(architecture))
     model.losses(sample.x, model.head.table(sample, training=True), training=True)
     model.backward(need_dx=True)
     passes = {layer: (y, chain.passed[layer]) for chain in model.chains for layer, y in chain.outputs.items()}
-    return [_measure_layer(layer, *passes[layer]) for layer in _hidden(model)]
+    units = {model.layers[name]: spec.shape_after(shape)[-1] for name, (spec, _, shape) in architecture.placed.items()}
+    return [_measure_layer(layer, *passes[layer], units[layer]) for layer in _hidden(model)]
 
 
 def _is_lost(factor: float) -> bool:

@@ -9,19 +9,34 @@ from typing import Any
 
 import numpy as np
 
+from zerodl import activations
 from zerodl.backends.layout import divide_up
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
 from zerodl.data.rows import Rows
-from zerodl.initializers import Initializer
-from zerodl.layers import Dropout, Layer, Parameter
+from zerodl.initializers import Initializer, WithBiases
+from zerodl.layers import Activate, Dropout, Layer, Parameter, Pooling
 from zerodl.layers.composite import Chain, Fork
-from zerodl.layers.specs import Branches, Declared, JoinSpec, Spec
+from zerodl.layers.sliding_specs import ConvSpec
+from zerodl.layers.specs import AffineSpec, Branches, Declared, JoinSpec, Spec
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.heads import Labelling, head_for
 
 WEIGHTS, ROW_ORDER, DROPOUT, LABEL_NOISE = range(4)  # A seed's independent random streams.
 SAMPLE_ROWS = 256  # What a data-dependent initializer sees.
+FEWEST_SAMPLE_ROWS, SAMPLE_FLOATS = 8, 1 << 20
+
+
+def _pooling_first(layers: list[Layer]) -> list[Layer]:
+    """Max pooling picks the same pixels before an activation that never falls, which then has far fewer to work on."""
+    ordered: list[Layer] = []
+    for layer in layers:
+        follows_one = ordered and isinstance(ordered[-1], Activate) and ordered[-1].activation in activations.RISING
+        if follows_one and isinstance(layer, Pooling) and layer.largest:
+            ordered.insert(-1, layer)
+        else:
+            ordered.append(layer)
+    return ordered
 
 
 class Model:
@@ -30,7 +45,7 @@ class Model:
     def __init__(self, architecture: Architecture, ops: Ops, labelling: Labelling = Labelling()) -> None:  # noqa: B008
         self.ops, self.chains = ops, list[Chain]()
         self.layers: dict[str, Any] = {
-            name: spec.build(width, number, ops) for name, (spec, number, width) in architecture.placed.items()
+            name: spec.build(shape, number, ops) for name, (spec, number, shape) in architecture.placed.items()
         }
         self.body = self._chain(architecture.layers, iter(self.layers.values()))
         self.head = head_for(architecture.loss, architecture.outputs, labelling, ops)
@@ -51,7 +66,7 @@ class Model:
                 layers.append(Fork(branches, isinstance(spec, JoinSpec), self.ops))
             else:
                 layers.append(next(built))
-        self.chains.append(Chain(layers))
+        self.chains.append(Chain(_pooling_first(layers)))
         return self.chains[-1]
 
     def forward(self, x: Buffer, training: bool) -> Buffer:
@@ -74,40 +89,61 @@ def stream_keys(seed: int, stream: int, count: int = 1) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
+def _takes(init: Initializer, name: str) -> bool:
+    return name in inspect.signature(init).parameters
+
+
 def needs_rows(init: Initializer) -> bool:
-    return "inputs" in inspect.signature(init).parameters
+    return _takes(init, "inputs")
+
+
+def _checked(given: Any, shape: tuple[int, ...], wanted: str) -> np.ndarray:
+    array = np.asarray(given, np.float32)
+    if array.shape != shape:
+        raise InputError(f"the initializer gave shape {array.shape}, not {wanted} = {shape}")
+    return array
 
 
 def draw_weights(
     architecture: Architecture, init: Initializer, seed: int, x: np.ndarray | None
 ) -> dict[str, np.ndarray]:
     """The parameters whose first values are drawn. `x` holds training rows, for an initializer that looks at data."""
-    rng = np.random.default_rng([WEIGHTS, seed])
-    wanted = {name: spec.drawn(width) for name, (spec, _, width) in architecture.placed.items()}
+    rng, drawn = np.random.default_rng([WEIGHTS, seed]), {}
+    wanted = {name: spec.drawn(shape) for name, (spec, _, shape) in architecture.placed.items()}
 
     def initializer(declared: Declared) -> Initializer:
         return declared.start if callable(declared.start) else init
 
-    def draw(declared: Declared, **inputs: np.ndarray) -> np.ndarray:
-        weights = np.asarray(initializer(declared)(*declared.shape, rng, **inputs), np.float32)
-        if weights.shape != declared.shape:
-            raise InputError(f"the initializer gave shape {weights.shape}, not (fan_in, fan_out) = {declared.shape}")
-        return weights
+    def draw(name: str, part: str, **handed: Any) -> None:
+        declared, spec = wanted[name][part], architecture.placed[name].spec
+        if _takes(initializer(declared), "area"):
+            handed["area"] = declared.area
+        given = initializer(declared)(*declared.shape, rng, **handed)
+        if isinstance(given, WithBiases):
+            if isinstance(spec, AffineSpec | ConvSpec) and spec.bias:
+                drawn[f"{name}.b"] = _checked(given.biases, declared.shape[1:], "(fan_out,)")[None]
+            given = given.weights
+        drawn[f"{name}.{part}"] = _checked(given, declared.shape, "(fan_in, fan_out)")
 
     if not any(needs_rows(initializer(own)) for parts in wanted.values() for own in parts.values()):
-        return {f"{name}.{part}": draw(own) for name, parts in wanted.items() for part, own in parts.items()}
+        for name, parts in wanted.items():
+            for part in parts:
+                draw(name, part)
+        return drawn
     if x is None:
         raise InputError("this initializer looks at data; pass some training rows as sample=")
-    model, drawn = Model(architecture, Immediate()), {}
+    model = Model(architecture, Immediate())
     names = {layer: name for name, layer in model.layers.items()}
 
     def start(layer: Layer, signal: np.ndarray) -> None:
-        layer.training = not isinstance(layer, Dropout)
-        for part, own in wanted[names[layer]].items():
+        layer.training, name = not isinstance(layer, Dropout), names[layer]
+        for part, own in wanted[name].items():
             inputs = {"inputs": _met_by(layer, part, signal)} if needs_rows(initializer(own)) else {}
-            layer.parameters[part].value[...] = drawn[f"{names[layer]}.{part}"] = draw(own, **inputs)
+            draw(name, part, **inputs)
+            for known, parameter in layer.parameters.items():
+                parameter.value[...] = drawn.get(f"{name}.{known}", parameter.value)
 
-    model.body.forward(sample_rows(x), start)
+    model.body.forward(sample_rows(x, rows_to_sample(architecture)), start)
     return drawn
 
 
@@ -121,10 +157,17 @@ def _met_by(layer: Layer, part: str, signal: np.ndarray) -> np.ndarray:
     return rows
 
 
-def sample_rows(x: np.ndarray) -> np.ndarray:
+def rows_to_sample(architecture: Architecture) -> int:
+    """A convolution sees many patches in each row, so it needs fewer rows, and has room for fewer."""
+    if len(architecture.shape) == 1:
+        return SAMPLE_ROWS
+    return max(FEWEST_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_FLOATS // architecture.row_floats))
+
+
+def sample_rows(x: np.ndarray, count: int = SAMPLE_ROWS) -> np.ndarray:
     """Evenly spaced rows, since data often comes sorted by class."""
-    return x[:: divide_up(len(x), SAMPLE_ROWS)]
+    return x[:: divide_up(len(x), count)]
 
 
-def sample_of(rows: Rows) -> Rows:
-    return rows.every(divide_up(len(rows), SAMPLE_ROWS))
+def sample_of(rows: Rows, count: int = SAMPLE_ROWS) -> Rows:
+    return rows.every(divide_up(len(rows), count))

@@ -23,6 +23,7 @@ from zerodl.networks.written import check_written
 from zerodl.specs.config import KEYS, checked
 from zerodl.specs.metrics import REGRESSION
 from zerodl.specs.settings import defaults
+from zerodl.specs.shapes import Shape, in_words, width_of
 from zerodl.training.epochs import Budget, train
 from zerodl.training.history import History
 from zerodl.training.preparing import setup
@@ -32,7 +33,17 @@ from zerodl.training.stack import Stack
 FLOATS_AT_ONCE = 1 << 20  # Bounds the memory of evaluating any number of rows.
 
 
+def flat_rows(x: Any, shape: Shape) -> Any:
+    """Images or sequences of this `shape` as rows. A single channel needs no axis."""
+    if len(shape) == 1 or not hasattr(x, "ndim") or x.ndim <= 2:
+        return x
+    if shape not in (x.shape[1:], (*x.shape[1:], 1)):
+        raise InputError(f"x has shape {x.shape}, but the network takes {in_words(shape)}, channels last")
+    return x.reshape(len(x), width_of(shape))
+
+
 def rows_for(architecture: Architecture, x: Any, labels: Any) -> Rows:
+    x = flat_rows(x, architecture.shape)
     rows = Rows.of_targets(x, labels) if architecture.task == REGRESSION else Rows(x, labels)
     rows.check_fits(architecture.inputs, architecture.outputs, architecture.task)
     return rows
@@ -40,6 +51,10 @@ def rows_for(architecture: Architecture, x: Any, labels: Any) -> Rows:
 
 def _is_layer(item: Any) -> bool:
     return not is_number(item) and not isinstance(item, str | bool | None)
+
+
+def _is_shape(item: Any) -> bool:
+    return isinstance(item, tuple | list) and bool(item) and all(map(is_number, item))
 
 
 def _architecture(sizes: Any, loss: losses.Choice, task: str | None, options: dict[str, Any]) -> Architecture:
@@ -50,8 +65,8 @@ def _architecture(sizes: Any, loss: losses.Choice, task: str | None, options: di
     if options:
         raise InputError(f"{joined(options)} can be set only with sizes; layers and an Architecture say it themselves")
     if isinstance(sizes, Architecture):
-        return sizes if loss is None and task is None else Architecture.of(sizes.inputs, sizes.layers, loss, task)
-    if _is_layer(items[0]):
+        return sizes if loss is None and task is None else Architecture.of(sizes.shape, sizes.layers, loss, task)
+    if _is_layer(items[0]) and not _is_shape(items[0]):
         raise InputError("a network's list starts with the input's width, as in [4, 8, 3] or [4, nets.Affine(3)]")
     return Architecture.of(items[0], items[1:], loss, task)
 
@@ -59,6 +74,8 @@ def _architecture(sizes: Any, loss: losses.Choice, task: str | None, options: di
 class Network:
     """`sizes` runs from the input's width to the output's, and makes `nets.mlp`. In its place may stand the input's
     width followed by layers of `nets`, as in [4, nets.Affine(8), "relu", nets.Affine(3)], or an `Architecture`.
+    For convolutions, the width gives way to (length, channels) or (height, width, channels), and rows may then be given
+    in that shape too.
 
     `loss` is a name or a function. For a function, `task` says whether it is for "classification" or "regression".
     Labels are class numbers from 0, or for regression targets (rows, outputs), which are used as they are.
@@ -90,7 +107,7 @@ class Network:
         self.seed, self._fits = require("seed", seed, ANY_SEED), 0
         memory.require(2 * self.architecture.weight_count, f"sizes={list(self.architecture.sizes)}")
         self._build()
-        rows = None if sample is None else as_features(sample)
+        rows = None if sample is None else as_features(flat_rows(sample, self.architecture.shape))
         self.weights.update(draw_weights(self.architecture, initializers.chosen(init), self.seed, rows))
 
     def _build(self) -> None:
@@ -117,12 +134,15 @@ class Network:
         self._build()
         self.weights = weights
 
+    def _features(self, x: ArrayLike) -> np.ndarray:
+        return as_features(flat_rows(x, self.architecture.shape), self.dtype)
+
     def _scores(self, x: ArrayLike) -> Iterator[tuple[slice, np.ndarray]]:
         """A batch at a time. The caller holds the turn, and is done with each batch before it asks for the next."""
-        x = as_features(x, self.dtype)
+        x = self._features(x)
         if x.shape[1] != self.architecture.inputs:
             raise InputError(f"x has {x.shape[1]} features, but the network takes {self.architecture.inputs}")
-        batch = max(32, FLOATS_AT_ONCE // sum(self.architecture.sizes))
+        batch = max(32, FLOATS_AT_ONCE // self.architecture.row_floats)
         for first in range(0, len(x), batch):
             part = slice(first, first + batch)
             yield part, self.model.forward(x[part], training=False)
@@ -162,7 +182,7 @@ class Network:
         table = self._table(x, labels)
         check_written(self.architecture)
         with self._turn:
-            self.model.losses(as_features(x, self.dtype), table, training=True)
+            self.model.losses(self._features(x), table, training=True)
             self.model.backward()
             return {name: parameter.gradient.copy() for name, parameter in self.model.parameters.items()}
 

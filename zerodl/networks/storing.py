@@ -4,13 +4,14 @@ steps, so that predicting runs none of their code."""
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from zerodl import activations
 from zerodl.autodiff.structure import BATCH, replayed
 from zerodl.backends.formulas import Formula, Unsupported, evaluate, trace
 from zerodl.checks.errors import InputError
+from zerodl.layers.sliding_specs import ConvSpec, FlattenSpec, MaxPoolSpec, MeanPoolSpec
 from zerodl.layers.specs import (
     ActivationSpec,
     AddSpec,
@@ -20,16 +21,19 @@ from zerodl.layers.specs import (
     Declared,
     DropoutSpec,
     JoinSpec,
+    LayerSpec,
     Spec,
     TracedSpec,
-    width_after,
 )
 from zerodl.layers.traced import Passes
 from zerodl.losses import Loss
 from zerodl.networks.architecture import Architecture
 from zerodl.specs.metrics import TASKS
+from zerodl.specs.shapes import Shape, as_shape, width_of
 
 Stored = dict[str, Any]
+# Layers whose fields are plain values, but for an initializer, which a trained network no longer needs.
+PLAIN = {spec.kind: spec for spec in (AffineSpec, BatchNormSpec, ConvSpec, FlattenSpec, MaxPoolSpec, MeanPoolSpec)}
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,15 @@ def _activation(stored: str | Stored) -> activations.Activation:
     return activations.chosen(stored if isinstance(stored, str) else _Traced(_formula(stored)))
 
 
+def _plain_fields(kind: str) -> list[str]:
+    return [own.name for own in fields(PLAIN[kind]) if own.name != "init"]
+
+
 def _stored_layer(spec: Spec) -> Stored:
     if isinstance(spec, Branches):
         return {"kind": spec.kind, "branches": [list(map(_stored_layer, branch)) for branch in spec.branches]}
-    if isinstance(spec, AffineSpec):
-        return {"kind": spec.kind, "width": spec.width, "bias": spec.bias}
-    if isinstance(spec, BatchNormSpec):
-        return {"kind": spec.kind}
+    if isinstance(spec, LayerSpec) and spec.kind in PLAIN:
+        return {"kind": spec.kind} | {name: getattr(spec, name) for name in _plain_fields(spec.kind)}
     if isinstance(spec, ActivationSpec):
         return {"kind": spec.kind, "activation": _stored_activation(spec.activation)}
     if not isinstance(spec, TracedSpec):
@@ -80,27 +86,25 @@ def _traced_layer(stored: Stored, width: int) -> TracedSpec:
     return TracedSpec(stored["name"], tuple(declared.items()), passes)
 
 
-def _layer(stored: Stored, width: int) -> Spec:
+def _layer(stored: Stored, shape: Shape) -> Spec:
     kind = stored["kind"]
     if kind in (AddSpec.kind, JoinSpec.kind):
-        branches = [_layers(branch, width) for branch in stored["branches"]]
+        branches = [_layers(branch, shape) for branch in stored["branches"]]
         return AddSpec(*branches) if kind == AddSpec.kind else JoinSpec(*branches)
-    if kind == AffineSpec.kind:
-        return AffineSpec(stored["width"], stored["bias"])
-    if kind == BatchNormSpec.kind:
-        return BatchNormSpec()
+    if kind in PLAIN:
+        return PLAIN[kind](**{name: stored[name] for name in _plain_fields(kind)})
     if kind == ActivationSpec.kind:
         return ActivationSpec(_activation(stored["activation"]))
     if kind == TracedSpec.kind:
-        return _traced_layer(stored, width)
+        return _traced_layer(stored, width_of(shape))
     raise InputError(f"a stored network has a layer of the unknown kind {kind}")
 
 
-def _layers(stored: Sequence[Stored], width: int) -> list[Spec]:
+def _layers(stored: Sequence[Stored], shape: Shape) -> list[Spec]:
     specs = []
     for own in stored:
-        specs.append(_layer(own, width))
-        width = width_after(specs[-1:], width)
+        specs.append(_layer(own, shape))
+        shape = specs[-1].shape_after(shape)
     return specs
 
 
@@ -114,13 +118,13 @@ def _loss(stored: Stored) -> Loss:
 def described(architecture: Architecture) -> Stored:
     """Raises `InputError` if an activation cannot be traced. Dropout does nothing to a prediction, and is left out."""
     layers = list(map(_stored_layer, architecture.without(DropoutSpec).layers))
-    return {"inputs": architecture.inputs, "layers": layers, "loss": asdict(architecture.loss)}
+    return {"inputs": list(architecture.shape), "layers": layers, "loss": asdict(architecture.loss)}
 
 
 def rebuilt(description: Stored) -> Architecture:
     """It can be trained on, with derived slopes and backward passes."""
     try:
-        inputs = description["inputs"]
+        inputs = as_shape(description["inputs"])
         return Architecture.of(inputs, _layers(description["layers"], inputs), _loss(description["loss"]))
     except InputError:
         raise

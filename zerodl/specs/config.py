@@ -10,9 +10,10 @@ from zerodl.checks import values
 from zerodl.checks.values import Whole, flag, one_of, or_auto
 from zerodl.specs.keys import Form, Need, key, keys_of
 from zerodl.specs.metrics import TASKS, VAL_LOSS, Metric
-from zerodl.specs.pieces import RANGES, InMemory, Piece
+from zerodl.specs.pieces import ALL_DENSE_NETS, RANGES, InMemory, Piece
 
-NAMED_DATA = ("digits", "mnist", "fashion_mnist")
+NAMED_DATA = ("digits", "mnist", "fashion_mnist", "mnist1d", "mnist1d_shuffled", "mnist1d_16k")
+SAMPLINGS = ("replacement", "shuffle", "window", "fixed")
 MOST_LAYERS, LARGEST_BATCH, MOST_FOLDS = 1000, 1 << 24, 1000
 ACTIVATIONS = {
     name: Piece(name, f"zerodl.activations.{name}")
@@ -48,10 +49,10 @@ def _taken_by_the_net(name: str) -> Need:
 
 
 def _of_hidden_layers(name: str) -> Need:
-    """A net that does not take `hidden` is taken to have hidden layers of its own."""
+    """Other nets than the plain ones may have hidden layers that `hidden` does not count, such as convolutions."""
 
     def holds(config: Config) -> bool:
-        return name in config.net.takes and (bool(config.hidden) or "hidden" not in config.net.takes)
+        return name in config.net.takes and (bool(config.hidden) or config.net.target not in ALL_DENSE_NETS)
 
     return Need(f"a hidden layer, in a net that takes {name}", holds)
 
@@ -105,7 +106,7 @@ class Config:
     batch_norm: bool | None = key(False, flag, "Before each activation", needs=_of_hidden_layers("batch_norm"))
     layer_norm: bool | None = key(False, flag, "In batch norm's place", needs=_of_hidden_layers("layer_norm"))
     bias: bool | None = key(True, flag, "In every affine layer", needs=_taken_by_the_net("bias"))
-    sampling: str = key("replacement", one_of("replacement", "shuffle", "window"), "replacement, shuffle or window")
+    sampling: str = key("replacement", one_of(*SAMPLINGS), values.joined(SAMPLINGS, "or"))
 
     data: str | InMemory = _data_key("digits", _rows, f"{', '.join(NAMED_DATA)}, or a path", form=Form.PATH)
     test_data: str | InMemory | None = _data_key(None, _rows, "A file of test rows", form=Form.PATH)

@@ -60,7 +60,7 @@ class Recipe:
     def floats(self) -> int:
         """About the memory that one run takes."""
         weights = WEIGHT_COPIES * self.architecture.weight_count
-        return weights + SIGNAL_COPIES * max(self.batch_size, BLOCKS) * sum(self.architecture.sizes)
+        return weights + SIGNAL_COPIES * max(self.batch_size, BLOCKS) * self.architecture.row_floats
 
     @property
     def has_own_code(self) -> bool:

@@ -35,6 +35,12 @@ class Sampler:
         starts = self.engine.draw(self.keys, first, steps, max(self.rows - self.batch, 0) + 1)
         return starts[:, :, None] + self.xp.arange(self.batch, dtype=np.int32) % self.rows
 
+    def _fixed(self, first: int, steps: int) -> Any:
+        """The rows in their order, in every epoch and for every seed. The last batch is filled up from the start."""
+        start = first % epoch_steps(self.rows, self.batch) * self.batch
+        order = (self.xp.arange(start, start + steps * self.batch) % self.rows).astype(np.int32)
+        return self.xp.tile(order, (len(self.keys), 1))
+
     def _shuffle(self, first: int, steps: int) -> Any:
         """A new order of all rows in each epoch. Its last batch is filled up from the order's start."""
         xp, length = self.xp, epoch_steps(self.rows, self.batch)

@@ -12,6 +12,7 @@ import numpy as np
 
 from zerodl.backends.cpu import feed
 from zerodl.backends.cpu.compiler import compiled
+from zerodl.backends.cpu.convolving import with_convolutions
 from zerodl.backends.cpu.plan import SMALL_MATRIX, Plan
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.engine import Engine, Replay
@@ -24,13 +25,16 @@ ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's 
 
 @lru_cache(maxsize=64)
 def _plans(recording: Recording, lanes: bool) -> tuple[Plan, Plan]:
-    train, evaluate = (Plan(recording.state, optimize(step), lanes) for step in (recording.train, recording.evaluate))
+    steps = (optimize(with_convolutions(step)) for step in (recording.train, recording.evaluate))
+    train, evaluate = (Plan(recording.state, step, lanes) for step in steps)
     return train, evaluate
 
 
 @lru_cache(maxsize=64)
 def _lanes_pay_from(recording: Recording) -> float:
     """The fewest runs for which one vector of lanes is faster than lone runs, by a rough count of cycles."""
+    if any(op.window for op in recording.train):  # Their kernels have channels in the lanes.
+        return np.inf
     views = {view.base for op in recording.train for view in op.inputs + op.outputs}
     floats = sum(view.rows * view.cols for view in views)
     most = ROW_SUM_ARENA_FLOATS if any(op.kind == "row_sums" for op in recording.train) else LANE_ARENA_FLOATS
@@ -90,19 +94,17 @@ class CpuEngine(Engine):
         return out
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        program = self.plans[step is self.recording.evaluate].program
-        return _Bound(self._replay, program, self.cells, self.width, self.runs, x, labels)
+        plan = self.plans[step is self.recording.evaluate]
+        return _Bound(self._replay, plan, self.cells, self.width, self.runs, x, labels)
 
 
 class _Bound:
     """A program with its arenas and rows. It holds the arrays, so that their addresses stay good."""
 
-    def __init__(
-        self, entry: Any, program: np.ndarray, cells: np.ndarray, width: int, runs: int, *rows: np.ndarray
-    ) -> None:
+    def __init__(self, entry: Any, plan: Plan, cells: np.ndarray, width: int, runs: int, *rows: np.ndarray) -> None:
         self.entry, self.feed = entry, np.zeros(feed.WORDS, np.int64)
         self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows]
-        self.held = program, cells, rows
+        self.held, program = (plan, cells, rows), plan.program
         self.fixed = program.ctypes.data, len(program), cells.ctypes.data, cells.strides[0], self.feed.ctypes.data
         self.stack = runs, width
 

@@ -24,16 +24,26 @@ from zerodl.backends.cpu.vectors import (
 )
 
 
-@returns(types.void)
-def _mark_columns(b: Any, corner: Any, down: Any, count: Any, words: Any) -> None:
+def _column_words(b: Any, row_at: Callable[[Any], Any], count: Any, words: Any) -> None:
     """For each of 16 neighbouring columns, a word whose bit p is set if row p is not zero there."""
     none = ir.Constant(ir.VectorType(INT64, LANES), None)
     bits = cgutils.alloca_once_value(b, none)
     with cgutils.for_range(b, count) as loop:
-        live = nonzero(b, b.gep(corner, [b.mul(b.sub(b.sub(count, loop.index), INT64(1)), down)]))
+        live = nonzero(b, row_at(b.sub(b.sub(count, loop.index), INT64(1))))
         doubled = b.add(b.load(bits), b.load(bits))
         b.store(b.select(live, b.or_(doubled, spread(b, INT64(1))), doubled), bits)
     write(b, words, b.load(bits))
+
+
+@returns(types.void)
+def _mark_columns(b: Any, corner: Any, down: Any, count: Any, words: Any) -> None:
+    _column_words(b, lambda row: b.gep(corner, [b.mul(row, down)]), count, words)
+
+
+@returns(types.void)
+def mark_listed_columns(b: Any, matrix: Any, pairs: Any, count: Any, words: Any) -> None:
+    """For rows whose offsets are the first numbers of a table's pairs."""
+    _column_words(b, lambda row: b.gep(matrix, [b.load(b.gep(pairs, [b.add(row, row)]))]), count, words)
 
 
 def mark(flipped: bool) -> Callable[..., int]:

@@ -64,7 +64,7 @@ def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Ca
         while i < m:
             j = 0
             while j < n:
-                sums = zero_tile(rows, vectors)
+                sums = zero_tile(rows, vectors, LANES)
                 if not outer and start != NONE:
                     sums = load_tile(sums, vectors, advance(arena, start + i * start_down + j * LANES), start_down)
                 column, row = advance(a, i * a_down), advance(b, j * b_right)
@@ -95,7 +95,7 @@ def sparse(vectors: int, scaled: bool) -> Callable[..., int]:
         for i in range(m):
             if empty_rows_stay and words <= 2 and masks[i] | masks[(words - 1) * masks_down + i] == 0:
                 continue
-            sums = zero_tile(1, vectors)
+            sums = zero_tile(1, vectors, LANES)
             if start != NONE:
                 sums = load_tile(sums, vectors, advance(arena, start + i * start_down), 0)
             for word in range(words):
@@ -127,7 +127,7 @@ def sparse_outer(vectors: int) -> Callable[..., int]:
             bits &= (2 << min(WORD, m - first) - 1) - 1
             while bits:
                 i = first + lowest_bit(bits)
-                sums = add_outer(zero_tile(1, vectors), vectors, False, advance(a, i), 0, b, 0)
+                sums = add_outer(zero_tile(1, vectors, LANES), vectors, False, advance(a, i), 0, b, 0)
                 subtract_tile(sums, vectors, advance(out, i * out_down), 0, scale)
                 bits &= bits - 1
         return 0

@@ -50,7 +50,7 @@ def dots() -> Callable[..., int]:
         last = (k - 1) // LANES * LANES
         for first in range(0, n, LANES):
             for j in range(0, LANES, 4):
-                rows, sums = advance(arena, args[3] + (first + j) * down), zero_tile(1, 4)
+                rows, sums = advance(arena, args[3] + (first + j) * down), zero_tile(1, 4, LANES)
                 for p in range(0, last, LANES):
                     sums = add_outer(sums, 4, True, advance(a, p), 0, advance(rows, p), down)
                 for r in range(4):

@@ -18,14 +18,15 @@ VECTOR = ir.VectorType(FLOAT, LANES)
 
 
 class Vector(types.Type):
-    def __init__(self) -> None:
-        super().__init__("zerodl_vector")
+    def __init__(self, lanes: int = LANES) -> None:
+        self.lanes = lanes
+        super().__init__(f"zerodl_vector{lanes}")
 
 
 @register_model(Vector)
 class VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, VECTOR)
+        super().__init__(manager, kind, ir.VectorType(FLOAT, kind.lanes))
 
 
 vector = Vector()
@@ -71,18 +72,18 @@ def call_llvm(b: Any, name: str, *values: Any) -> Any:
     """An overloaded LLVM intrinsic whose result is of its first argument's type."""
     kind = values[0].type
     signature = ir.FunctionType(kind, [value.type for value in values])
-    return b.call(cgutils.get_or_insert_function(b.module, signature, f"llvm.{name}.v{LANES}f32"), values)
+    return b.call(cgutils.get_or_insert_function(b.module, signature, f"llvm.{name}.v{kind.count}f32"), values)
 
 
-def spread(b: Any, value: Any) -> Any:
+def spread(b: Any, value: Any, lanes: int = LANES) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
-    first = b.insert_element(ir.Constant(ir.VectorType(value.type, LANES), None), value, INT32(0))
-    return b.shuffle_vector(first, first, ir.Constant(ir.VectorType(INT32, LANES), None))
+    first = b.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, INT32(0))
+    return b.shuffle_vector(first, first, ir.Constant(ir.VectorType(INT32, lanes), None))
 
 
-def read(b: Any, pointer: Any, whole: bool = True) -> Any:
-    return b.load(b.bitcast(pointer, VECTOR.as_pointer()), align=4) if whole else b.load(pointer)
+def read(b: Any, pointer: Any, whole: bool = True, lanes: int = LANES) -> Any:
+    return b.load(b.bitcast(pointer, ir.VectorType(FLOAT, lanes).as_pointer()), align=4) if whole else b.load(pointer)
 
 
 def write(b: Any, pointer: Any, value: Any) -> None:
@@ -113,6 +114,16 @@ def floats_at(b: Any, address: Any) -> Any:
 @returns(INT32S)
 def int32s_at(b: Any, address: Any) -> Any:
     return b.inttoptr(address, INT32.as_pointer())
+
+
+@returns(INTS)
+def ints_at(b: Any, address: Any) -> Any:
+    return b.inttoptr(address, INT64.as_pointer())
+
+
+@returns(INT32S)
+def as_int32s(b: Any, pointer: Any) -> Any:
+    return b.bitcast(pointer, INT32.as_pointer())
 
 
 @returns(INTS)

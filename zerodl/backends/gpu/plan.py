@@ -20,6 +20,8 @@ MOST_SHARED_WORK = 1 << 21  # Over all runs. With more, a product is worth a lau
 MOST_ROW_WORK = 1 << 24  # Over all runs, zeros left out. `row_product` reads the right factor once for each row.
 LEAST_PANEL_WORK = 1 << 27  # Over all runs. With less, `panel_product` leaves much of the card idle.
 
+LONGEST_SHARED_SUM = 1 << 14  # Terms. A convolution's gradient has more, and too few outputs to fill the card.
+
 
 class Segment(NamedTuple):
     """A kernel of ours, or with no `kernel` one product for cuBLAS."""
@@ -68,6 +70,8 @@ class Plan:
         if not op.kind.startswith("matmul") or op.work < 1 << 20 or op.work * self.runs <= MOST_SHARED_WORK:
             return "shared"
         (rows, cols), a = op.outputs[0].shape, op.inputs[0]
+        if a.cols > LONGEST_SHARED_SUM:
+            return "cublas"
         sparse, few = a.base in self._sparse, rows * self.runs <= 2 * self.card.processors
         if min(cols, a.cols) <= 16 or (
             few and tiling.suits_rows(op) and op.work * self.runs <= MOST_ROW_WORK * (4 if sparse else 1)

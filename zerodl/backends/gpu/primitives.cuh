@@ -32,6 +32,29 @@ struct View {
   }
 };
 
+// As in windows.py. A place counts the window's positions in an image, and a tap the pixels of its kernel.
+template <int H, int W, int C, int KH, int KW, int SH, int SW, int PH, int PW>
+struct Window {
+  static constexpr int down = (H + 2 * PH - KH) / SH + 1, across = (W + 2 * PW - KW) / SW + 1;
+  static constexpr int channels = C, area = KH * KW, places = down * across;
+
+  // The pixel under this tap at this place, or -1 in the padding.
+  INLINE int pixel(int place, int tap) {
+    int y = place / across * SH + tap / KW - PH, x = place % across * SW + tap % KW - PW;
+    return y >= 0 && y < H && x >= 0 && x < W ? y * W + x : -1;
+  }
+
+  // Calls f(place, tap) wherever this pixel is under the window.
+  template <class F>
+  INLINE void covering(int pixel, F f) {
+    for (int ky = (pixel / W + PH) % SH; ky < KH; ky += SH)
+      for (int kx = (pixel % W + PW) % SW; kx < KW; kx += SW) {
+        int y = (pixel / W + PH - ky) / SH, x = (pixel % W + PW - kx) / SW;
+        if (y >= 0 && y < down && x >= 0 && x < across) f(y * across + x, ky * KW + kx);
+      }
+  }
+};
+
 // One op's threads. It starts at thread FIRST, so that small independent ops get different warps.
 template <int THREADS, int SHARE, int FIRST>
 struct Team {
@@ -104,6 +127,75 @@ struct Team {
   INLINE void copy(float* m) {
     tiles<X::rows, COUNT, 1, 1, 1>([&](int i, int j, bool live) {
       if (live) Out::at(m, i, TO + j) = X::at(m, i, FROM + j);
+    });
+  }
+
+  // Out(i, j) = f(i, j), with a thread for each element.
+  template <class Out, class F>
+  INLINE void fill(float* m, F f) {
+    tiles<Out::rows, Out::cols, 1, 1, 1>([&](int i, int j, bool live) {
+      if (live) Out::at(m, i, j) = f(i, j);
+    });
+  }
+
+  template <class Win, class Out, class X>
+  INLINE void unfold(float* m) {
+    fill<Out>(m, [&](int i, int j) {
+      int pixel = Win::pixel(i % Win::places, j / Win::channels);
+      return pixel < 0 ? 0.0f : X::at(m, i / Win::places, pixel * Win::channels + j % Win::channels);
+    });
+  }
+
+  // Each element collects its own terms, so no two threads add to one.
+  template <class Win, class Out, class Patches>
+  INLINE void fold(float* m) {
+    fill<Out>(m, [&](int i, int j) {
+      float sum = 0;
+      Win::covering(j / Win::channels, [&](int place, int tap) {
+        sum += Patches::at(m, i * Win::places + place, tap * Win::channels + j % Win::channels);
+      });
+      return sum;
+    });
+  }
+
+  template <class Win, class X>
+  INLINE float under(float* m, int i, int j, int tap) {
+    return X::at(m, i, Win::pixel(j / Win::channels, tap) * Win::channels + j % Win::channels);
+  }
+
+  template <class Win, class Out, class X>
+  INLINE void pool(float* m) {
+    fill<Out>(m, [&](int i, int j) {
+      float sum = 0;
+      for (int tap = 0; tap < Win::area; tap++) sum += under<Win, X>(m, i, j, tap);
+      return sum / Win::area;
+    });
+  }
+
+  template <class Win, class Out, class Choice, class X>
+  INLINE void pool(float* m) {
+    fill<Out>(m, [&](int i, int j) {
+      float top = under<Win, X>(m, i, j, 0), choice = 0;
+      for (int tap = 1; tap < Win::area; tap++) {
+        float other = under<Win, X>(m, i, j, tap);
+        if (other > top) choice = tap;
+        if (other > top || other != other) top = other;
+      }
+      Choice::at(m, i, j) = choice;
+      return top;
+    });
+  }
+
+  // With no Choice, every pixel under the window gets an equal share.
+  template <class Win, class Out, class Dy, class... Choice>
+  INLINE void unpool(float* m) {
+    fill<Out>(m, [&](int i, int j) {
+      float sum = 0;
+      Win::covering(j / Win::channels, [&](int place, int tap) {
+        int at = place * Win::channels + j % Win::channels;
+        if ((true && ... && (Choice::at(m, i, at) == tap))) sum += Dy::at(m, i, at);
+      });
+      return sizeof...(Choice) ? sum : sum / Win::area;
     });
   }
 

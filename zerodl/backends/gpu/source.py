@@ -114,6 +114,9 @@ class Writer:
             out = self.view(op.outputs[0])
             copies = [f"{out}, {self.view(view)}, {first}, {count}, {to}" for view, first, count, to in op.copies]
             return "; ".join(f"{team}copy<{constants}>(m)" for constants in copies), share * cols
+        if window := op.window:
+            sizes = *window.size, window.channels, *window.kernel, *window.stride, *window.padding
+            return f"{team}{op.kind}<Window<{', '.join(map(str, sizes))}>, {views}>(m)", share * cols
         if op.kind in ("softmax_loss", "row_sums", "row_max"):
             split = tiling.row_split(op, self.launch)
             return f"{team}{op.kind}<{views}, {split}>(m)", share * split

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +15,11 @@ from zerodl.checks.text import listed
 from zerodl.data.encoding import calendar, categories, scaling
 from zerodl.data.encoding.calendar import Calendar
 from zerodl.data.encoding.categories import Categories
-from zerodl.data.encoding.scaling import Scaling
+from zerodl.data.encoding.grids import Grid, grid_of
+from zerodl.data.encoding.scaling import ARRAYS, Scaling
 from zerodl.data.sheet import Schema, Sheet
 from zerodl.data.targets import TargetScale
-
-ARRAYS = [field.name for field in fields(Scaling) if field.name != "limit"]
+from zerodl.specs.shapes import Shape, in_words
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,22 @@ class Layout:
     muted: list[int]
     categories: dict[str, np.ndarray]
     dates: dict[str, list[str]]
+    grid: Grid | None
 
 
 def lay_out(sheet: Sheet, rows: np.ndarray, muted: list[int]) -> Layout:
     numbers = sheet.numbers
     gaps = np.flatnonzero(np.isnan(numbers.min(0))).tolist() if numbers.dtype.kind == "f" else []
     flagged = [at for at in gaps if np.isnan(numbers[rows, at]).sum() >= 2]
-    if flagged and scaling.are_pixels(sheet, rows):
+    look = scaling.look_of(sheet, rows)
+    if look.pixels or sheet.schema.axes:
         flagged = []
     chosen = {name: categories.choose(column, rows) for name, column in sheet.texts.items()}
     chosen = {name: codes for name, codes in chosen.items() if len(codes)}
     dates = {name: calendar.choose(seconds[rows]) for name, seconds in sheet.dates.items()}
     if not (sheet.schema.width or chosen or dates):
         raise InputError(f"{sheet.path} has no usable feature: no value of its other columns is there twice")
-    return Layout(gaps, flagged, muted, chosen, dates)
+    return Layout(gaps, flagged, muted, chosen, dates, None if flagged else grid_of(sheet, look))
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ class Encoder:
     categories: dict[str, Categories]
     dates: dict[str, Calendar]
     targets: TargetScale | None = None  # In regression.
+    grid: Grid | None = None  # If its rows can be read as images or sequences.
+
+    @property
+    def shape(self) -> Shape:
+        return self.grid.shape if self.grid else (self.width,)
 
     @cached_property
     def width(self) -> int:
@@ -70,7 +77,8 @@ class Encoder:
         for places, part in sheet.pieces(rows):
             if self.flags:
                 x[places, at : at + len(self.flags)] = np.isnan(part[:, flagged]) & live
-            x[places, :at] = self.scaling.apply(part)
+            scaled = self.scaling.apply(part)
+            x[places, :at] = self.grid.channels_last(scaled) if self.grid else scaled
         at += len(self.flags)
         for name, block in self.categories.items():
             block.write(sheet.texts[name], rows, x[:, at : at + block.width])
@@ -89,6 +97,7 @@ class Encoder:
             "categories": {name: asdict(block) for name, block in self.categories.items()},
             "dates": {name: asdict(block) for name, block in self.dates.items()},
             "targets": self.targets and asdict(self.targets),
+            "grid": self.grid and self.grid._asdict(),
         }
         return facts, {name: getattr(self.scaling, name) for name in ARRAYS}
 
@@ -101,6 +110,7 @@ class Encoder:
             {name: Categories(**block) for name, block in facts["categories"].items()},
             {name: Calendar(**block) for name, block in facts["dates"].items()},
             facts["targets"] and TargetScale(**facts["targets"]),
+            Grid(tuple(grid["shape"]), grid["channels_first"]) if (grid := facts.get("grid")) else None,
         )
 
 
@@ -120,7 +130,7 @@ def from_format_1(
 
 def fit(sheet: Sheet, rows: np.ndarray, layout: Layout) -> tuple[Encoder, str]:
     """The encoder for these training rows, and what it does, in words."""
-    numbers, how = scaling.fit(sheet, rows, layout.gaps)
+    numbers, how = scaling.fit(sheet, rows, layout.gaps, layout.grid)
     numbers.scale[layout.muted], numbers.low[layout.muted], numbers.high[layout.muted] = np.inf, -np.inf, np.inf
     encoder = Encoder(
         replace(sheet.schema, texts=list(layout.categories)),
@@ -129,6 +139,7 @@ def fit(sheet: Sheet, rows: np.ndarray, layout: Layout) -> tuple[Encoder, str]:
         {name: Categories.fit(sheet.texts[name], rows, chosen) for name, chosen in layout.categories.items()},
         {name: Calendar.fit(sheet.dates[name][rows], parts) for name, parts in layout.dates.items()},
         None if sheet.targets is None else TargetScale.fit(sheet.targets[rows]),
+        layout.grid,
     )
     return encoder, _in_words(sheet, layout, numbers, how)
 
@@ -138,6 +149,8 @@ def _in_words(sheet: Sheet, layout: Layout, numbers: Scaling, how: str) -> str:
         return listed([sheet.schema.number_name(at) for at in columns])
 
     steps = [how] if sheet.schema.width else []
+    if layout.grid and (sheet.schema.axes or layout.grid.is_image):
+        steps.insert(0, f"read as {in_words(layout.grid.shape)}")
     if numbers.knee.any():
         steps.append(f"heavy tails of {named(np.flatnonzero(numbers.knee).tolist())} drawn in")
     if layout.gaps:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from zerodl.data.encoding.grids import WIDE, Grid, Look
 from zerodl.data.sheet import Sheet
 
-WIDE = 25  # Columns.
 SAMPLE_CELLS, FEWEST_SAMPLED = 1 << 17, 500
+MOST_SAMPLED_CELLS = 1 << 20  # Of images.
+ALIKE = 1 / 8  # Columns are alike if nine in ten span this share of the range of all.
 HEAVY = 8  # The 95th percentile of distances over their median: 2.9 for a normal column, 4.3 for an exponential one.
 OUTLYING = 10  # In median distances from the median: 6.7 deviations of a normal column.
 LINEAR_WITHIN = 4.0  # Deviations.
@@ -53,6 +55,9 @@ class Scaling:
         """Outside the training range by more than its width."""
         reach = self.high - self.low
         return (part < self.low - reach) | (part > self.high + reach)
+
+
+ARRAYS = [field.name for field in fields(Scaling) if field.name != "limit"]
 
 
 def tame(scaled: np.ndarray, limit: float = LINEAR_WITHIN) -> np.ndarray:
@@ -157,17 +162,39 @@ def _survey(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     return sample, np.where(np.isnan(low), 0, low), np.where(np.isnan(high), 0, high)
 
 
-def are_pixels(sheet: Sheet, rows: np.ndarray) -> bool:
-    return sheet.schema.width >= WIDE and _pixel_scale(*_survey(sheet, rows)) is not None
+def look_of(sheet: Sheet, rows: np.ndarray) -> Look:
+    if sheet.schema.width < WIDE and not sheet.schema.axes:
+        return Look(pixels=False, alike=False)
+    sample, low, high = _survey(sheet, rows)
+    ranges = (high - low)[high > low]
+    alike = not len(ranges) or np.quantile(ranges, 0.1) >= ALIKE * (high.max() - low.min())
+    return Look(_pixel_scale(sample, low, high) is not None, bool(alike))
 
 
-def fit(sheet: Sheet, rows: np.ndarray, gaps: list[int]) -> tuple[Scaling, str]:
+def _by_channel(sample: np.ndarray, low: np.ndarray, high: np.ndarray, grid: Grid) -> Scaling:
+    """All of an image's pixels get one scale, so that a pattern looks the same wherever it is."""
+    low, high = grid.by_channel(low[None]).min(0), grid.by_channel(high[None]).max(0)
+    pixels = grid.by_channel(sample)
+    is_sparse = np.count_nonzero(sample) < sample.size / 3
+    scaling = (_sparse if is_sparse else _standardized)(pixels[: MOST_SAMPLED_CELLS // len(low)], low, high)
+    return replace(scaling, **{name: grid.by_column(getattr(scaling, name)) for name in ARRAYS})  # type: ignore[arg-type]
+
+
+def _unchanged(low: np.ndarray, high: np.ndarray) -> Scaling:
+    zeros = np.zeros(len(low))
+    return Scaling(zeros, zeros, zeros, zeros, zeros + 1, low, high, None)
+
+
+def fit(sheet: Sheet, rows: np.ndarray, gaps: list[int], grid: Grid | None) -> tuple[Scaling, str]:
     """The scaling for these training rows, and what it does, in words. `gaps` are the columns with missing cells."""
     sample, low, high = _survey(sheet, rows)
+    if sheet.is_scaled:
+        return _unchanged(low, high), "numbers used as they come"
     if divisor := _pixel_scale(sample, low, high):
-        return _pixels(
-            sheet, rows, divisor, gaps
-        ), "features already in [0, 1]" if divisor <= 1 else "pixels scaled to [0, 1]"
+        how = "features already in [0, 1]" if divisor <= 1 else "pixels scaled to [0, 1]"
+        return _pixels(sheet, rows, divisor, gaps), how
+    if grid and grid.is_image:
+        return _by_channel(sample, low, high, grid), "scaled by channel"
     if len(low) >= WIDE and np.count_nonzero(sample) < sample.size / 3:
         return _sparse(sample, low, high), "sparse features scaled by their typical value"
     return _standardized(sample, low, high), "numbers standardized"

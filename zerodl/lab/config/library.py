@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,11 +19,15 @@ from zerodl.checks.errors import InputError
 from zerodl.lab.config import CONF
 from zerodl.lab.config.importing import function_of, importable_from
 from zerodl.specs.config import ACTIVATIONS
-from zerodl.specs.pieces import NET_KEYS, RANGES, Piece, is_built_in, name_of
+from zerodl.specs.pieces import BUILT_IN_NETS, NET_KEYS, RANGES, Piece, name_of
 
 YAML_ERRORS = HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError
 ARGUMENTS = {"init": 3, "net": 2, "loss": 2}  # Settings follow these. Other pieces' settings are keyword-only.
-HANDED_IN = {"init": ("inputs",), "optimizer": ("step", "lr", "weight_decay"), "net": NET_KEYS}  # These are none.
+HANDED_IN = {
+    "init": ("inputs", "area"),
+    "optimizer": ("step", "lr", "weight_decay"),
+    "net": NET_KEYS,
+}  # These are none.
 
 
 def frozen(value: Any) -> Any:
@@ -68,9 +71,11 @@ class Library:
             raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
         lines = {str(key): frozen(value) for key, value in content.items()} if isinstance(content, dict) else {}
         piece = _from_yaml(path, group, lines)
-        if group == "net" and not is_built_in(piece.target):
+        if group == "net" and piece.target in BUILT_IN_NETS:  # Importing it would load NumPy.
+            return replace(piece, takes=_less(BUILT_IN_NETS[str(piece.target)], piece))
+        if group == "net":
             with importable_from(self.own):
-                return replace(piece, takes=_keys_taken(function_of(piece.target), but=dict(piece.settings)))
+                return replace(piece, takes=_less(_keys_taken(function_of(piece.target)), piece))
         return piece
 
     def owners(self, key: str) -> dict[str, list[str]]:
@@ -112,10 +117,14 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
         return []
 
 
-def _keys_taken(net: Any, but: Collection[str] = ()) -> tuple[str, ...]:
-    """A key that the net's YAML file sets is a setting of its own instead."""
+def _keys_taken(net: Any) -> tuple[str, ...]:
     names = [own.name for own in _parameters(net)]
-    return tuple(key for key in NET_KEYS if key in names and key not in but)
+    return tuple(key for key in NET_KEYS if key in names)
+
+
+def _less(keys: tuple[str, ...], net: Piece) -> tuple[str, ...]:
+    """A key that the net's YAML file sets is a setting of its own instead."""
+    return tuple(key for key in keys if key not in dict(net.settings))
 
 
 def from_function(group: str, function: Any) -> Piece:

@@ -161,7 +161,7 @@ class Datasets:
             )
             built_in = self._source(cut.reading).built_in
             self._prepared[cut] = Prepared(
-                cut, facts, Shape(splits.train.x.shape[1], dataset.outputs, facts.task), built_in
+                cut, facts, Shape(dataset.encoder.shape, dataset.outputs, facts.task), built_in
             )
         return self._prepared[cut]
 

@@ -57,7 +57,7 @@ def activation(piece: Piece) -> activations.Activation:
 class Shape(NamedTuple):
     """What a network must know of its data."""
 
-    features: int
+    row: tuple[int, ...]  # See specs/shapes.py.
     outputs: int
     task: str
 
@@ -86,7 +86,7 @@ def architecture(form: Form, shape: Shape) -> Architecture:
     loss = losses.chosen(function, shape.outputs, shape.task, settings)
     return Architecture.of_net(
         function_of(form.net.target),
-        shape.features,
+        shape.row,
         shape.outputs,
         loss,
         settings=_given(form.net),

@@ -15,6 +15,7 @@ from zerodl.lab.execution.digest import Digests
 from zerodl.lab.execution.job import Task
 from zerodl.specs.config import Config, Spec
 from zerodl.specs.metrics import CLASSIFICATION, VAL_LOSS, Measure, Split
+from zerodl.specs.shapes import width_of
 from zerodl.training import preparing
 from zerodl.training.epochs import Budget
 from zerodl.training.recipe import Recipe
@@ -118,7 +119,7 @@ class Planner:
             self._learners[shape] = self._learner(*shape)
         learner, facts = self._learners[shape], data.facts
         budget, rows = _budget(config, data, learner.recipe.batch_size), facts.rows(Split.TRAIN)
-        pooled = facts.folds > 1 and rows * data.shape.features <= MOST_POOLED_FLOATS
+        pooled = facts.folds > 1 and rows * width_of(data.shape.row) <= MOST_POOLED_FLOATS
         shared = f"{facts.identity} {rows}" if pooled else f"{facts.data_hash} {facts.held_out}"
         task = Task(learner.recipe, learner.backend, budget, shared, learner.isolated, tested)
         resolved = f"{learner.digest} {budget} {tested} {facts.data_hash} {facts.held_out}"

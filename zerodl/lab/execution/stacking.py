@@ -33,7 +33,7 @@ def _cost(planned: Planned) -> float:
         evaluated += facts.rows(Split.TRAIN)
     steps = task.budget.steps
     rows = PASSES * steps * task.recipe.batch_size + planned.epochs * evaluated
-    return rows * task.recipe.architecture.weight_count + steps * (COMPILED_STEP if task.compiled else PLAIN_STEP)
+    return rows * task.recipe.architecture.work + steps * (COMPILED_STEP if task.compiled else PLAIN_STEP)
 
 
 class Backlog:

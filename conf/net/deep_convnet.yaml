@@ -1,0 +1,2 @@
+_target_: zerodl.nets.deep_convnet
+dropout: 0.5

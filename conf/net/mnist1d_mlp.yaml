@@ -1,0 +1,1 @@
+_target_: zerodl.nets.mnist1d_mlp

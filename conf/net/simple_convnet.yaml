@@ -1,0 +1,1 @@
+_target_: zerodl.nets.simple_convnet

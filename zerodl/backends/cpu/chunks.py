@@ -1,0 +1,53 @@
+"""Which ops take a few images at a time together, so that what passes between them stays in the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from zerodl.backends.cpu.convolving import Convolve, ConvolveBack
+from zerodl.backends.cpu.memory import Chunk, pieces
+from zerodl.backends.tape import Op, Step, View
+
+CHUNK_FLOATS = 1 << 13  # Of a chunk's widest signal.
+SLIDING = ("convolve", "convolve_back", "pool", "unpool")
+
+
+def signals_of(op: Op) -> tuple[View, ...]:
+    """Its outputs that have a row for each image."""
+    if isinstance(op, ConvolveBack):
+        return op.outputs[-1:] if op.passes_back else ()
+    return op.outputs
+
+
+def _joins(group: Sequence[Op], op: Op) -> bool:
+    """A group has at most one convolution, whose weights then stay in the cache too."""
+    signals = {view for earlier in group for view in signals_of(earlier)}
+    if group[0].kind not in SLIDING or not op.reads & signals:
+        return False
+    if isinstance(op, Convolve | ConvolveBack):
+        return not any(isinstance(earlier, Convolve | ConvolveBack) for earlier in group)
+    return op.kind in ("map", "pool")
+
+
+def groups(step: Step) -> Iterator[list[Op]]:
+    """The step's ops in order. Those that do not slide a window, or follow one that does, stand alone."""
+    group = [step[0]]
+    for op in step[1:]:
+        if not _joins(group, op):
+            yield group
+            group = []
+        group.append(op)
+    yield group
+
+
+def chunks(group: Sequence[Op], step: Step) -> list[Chunk]:
+    inside = set(map(id, group))
+    needed = {view for op in step if id(op) not in inside for view in op.reads | op.writes}
+    signals = {view for op in group for view in signals_of(op)}
+    passing = {view for view in signals - needed if view.fill is None}
+    widths = [view.cols for view in signals]
+    for op in group:
+        if isinstance(op, ConvolveBack):
+            widths += [op.inputs[0].cols, op.inputs[2].cols]
+    batch = group[0].inputs[0].rows
+    return [Chunk(first, count, passing) for first, count in pieces(batch, max(1, CHUNK_FLOATS // max(widths)))]

@@ -1,0 +1,68 @@
+"""What planning hands out: the places of views, scratch space, tables of offsets, and the words of a call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zerodl.backends.cpu.compiler import compiled
+from zerodl.backends.cpu.vectors import LANES
+from zerodl.backends.layout import Layout, Place, divide_up, round_up
+from zerodl.backends.tape import View
+
+Words = list[int]  # A stretch of a program.
+
+
+def call(factory: Callable[..., Any], constants: tuple[Any, ...], *arguments: int) -> Words:
+    return [compiled(factory, *constants).address, 2 + len(arguments), *arguments]
+
+
+def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
+    """(first, count) of the fewest nearly equal pieces of at most `most`."""
+    count = divide_up(total, most)
+    for at in range(count):
+        first, end = total * at // count, total * (at + 1) // count
+        yield first, end - first
+
+
+class Chunk(NamedTuple):
+    """Some `rows` of the batch, from `first` on. Views that are `passing` are not needed after it, so every chunk
+    uses the same rows of them, which are still in the cache."""
+
+    first: int
+    rows: int
+    passing: Collection[View]
+
+
+class Memory:
+    """An arena of `size` floats: the layout's, each `cell` floats wide, and then scratch space."""
+
+    def __init__(self, layout: Layout, cell: int) -> None:
+        self.layout, self.cell = layout, cell
+        self.size = self.free = layout.size * cell
+        self._tables: dict[bytes, np.ndarray] = {}
+
+    def place(self, view: View, chunk: Chunk | None = None) -> Place:
+        """Given a `chunk`, of those rows alone. A single row belongs to every chunk."""
+        at, rows, cols, down, right = self.layout[view]
+        if chunk and rows > 1:
+            rows = chunk.rows
+            if view not in chunk.passing:
+                at += chunk.first * down
+        return Place(at * self.cell, rows, cols, down * self.cell, right * self.cell)
+
+    def scratch(self, floats: int) -> int:
+        at, self.free = self.free, self.free + round_up(floats, LANES)
+        self.size = max(self.size, self.free)
+        return at
+
+    def release_scratch(self) -> None:
+        self.free = self.layout.size * self.cell
+
+    def table(self, offsets: ArrayLike) -> int:
+        """The address of these numbers, which last as long as this object. All runs share them."""
+        array = np.ascontiguousarray(offsets, np.int64)
+        return self._tables.setdefault(array.tobytes(), array).ctypes.data

@@ -1,0 +1,80 @@
+"""Kernels of pooling, a vector of channels at a time.
+
+Both take: the channels; the number of cells, and the table of each one's offset among the pooled numbers and its
+window's in the images; the table of the window's taps; the images, the pooled numbers, and the choices.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from zerodl.backends.cpu.maps import add, lift
+from zerodl.backends.cpu.vectors import LANES, advance, everywhere, ints_at, lane_numbers, load, store
+
+
+@lift
+def _contest(top: Any, choice: Any, other: Any, tap: Any) -> Any:
+    return np.maximum(top, other), np.where(other > top, tap, choice)
+
+
+@lift
+def _divide(a: Any, b: Any) -> Any:
+    return a / b
+
+
+@lift
+def _if_equal(a: Any, b: Any, value: Any) -> Any:
+    return np.where(a == b, value, 0)
+
+
+@lift
+def _if_less(a: Any, b: Any, value: Any) -> Any:
+    return np.where(a < b, value, 0)
+
+
+def pool(area: int, largest: bool) -> Callable[..., int]:
+    """A cell's last vector may spill into the next cell, which is written after it."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        channels, n, cells, taps = args[0], args[1], ints_at(args[2]), ints_at(args[3])
+        images, out, choices = advance(arena, args[4]), advance(arena, args[5]), advance(arena, args[6])
+        for p in range(n):
+            for j in range(0, channels, LANES):
+                at, corner = cells[2 * p] + j, advance(images, cells[2 * p + 1] + j)
+                result, choice = load(corner, True), everywhere(np.float32(0))
+                for tap in range(1, area):
+                    other = load(advance(corner, taps[tap]), True)
+                    if largest:
+                        result, choice = _contest(result, choice, other, np.float32(tap))
+                    else:
+                        result = add(result, other)
+                if largest:
+                    store(advance(choices, at), choice)
+                store(advance(out, at), result if largest else _divide(result, np.float32(area)))
+        return 0
+
+    return kernel
+
+
+def unpool(area: int, largest: bool) -> Callable[..., int]:
+    """It adds to the images. Past the last channel, it adds 0."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        channels, n, cells, taps = args[0], args[1], ints_at(args[2]), ints_at(args[3])
+        images, dy, choices = advance(arena, args[4]), advance(arena, args[5]), advance(arena, args[6])
+        for p in range(n):
+            for j in range(0, channels, LANES):
+                at, corner = cells[2 * p] + j, advance(images, cells[2 * p + 1] + j)
+                value = _if_less(lane_numbers(), np.float32(channels - j), load(advance(dy, at), True))
+                if not largest:
+                    value = _divide(value, np.float32(area))
+                for tap in range(area):
+                    share = _if_equal(load(advance(choices, at), True), np.float32(tap), value) if largest else value
+                    pixel = advance(corner, taps[tap])
+                    store(pixel, add(load(pixel, True), share))
+        return 0
+
+    return kernel
