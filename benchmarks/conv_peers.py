@@ -51,7 +51,7 @@ def _torch_network(architecture: Architecture, weights: Weights) -> Any:
         else:
             module = nn.Flatten()
         if w is not None:
-            module.weight.data = torch.tensor(np.ascontiguousarray(w))
+            module.weight.data.copy_(torch.tensor(w))
             if module.bias is not None:
                 module.bias.data = torch.tensor(weights[f"{name}.b"][0])
         if spec.kind != "flatten":
@@ -65,7 +65,8 @@ def torch(architecture: Architecture, weights: Weights, rows: Rows, picks: np.nd
 
     torch.set_num_threads(1)
     network = _torch_network(architecture, weights)
-    x = torch.tensor(rows.x).reshape(-1, *architecture.shape).movedim(-1, 1).contiguous()
+    x = torch.tensor(rows.x).reshape(-1, *architecture.shape).movedim(-1, 1)
+    x = x.clone(memory_format=torch.contiguous_format)
     if channels_last and x.ndim == 4:
         network, x = network.to(memory_format=torch.channels_last), x.to(memory_format=torch.channels_last)
     labels, order = torch.tensor(rows.labels).long(), torch.tensor(picks).long()

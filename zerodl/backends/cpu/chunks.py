@@ -8,7 +8,7 @@ from zerodl.backends.cpu.convolving import Convolve, ConvolveBack
 from zerodl.backends.cpu.memory import Chunk, pieces
 from zerodl.backends.tape import Op, Step, View
 
-CHUNK_FLOATS = 1 << 13  # Of a chunk's widest signal.
+CHUNK_FLOATS = 3072  # Of a chunk's widest signal.
 SLIDING = ("convolve", "convolve_back", "pool", "unpool")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from zerodl.backends.layout import divide_up
 from zerodl.backends.windows import Window
 
 
@@ -17,6 +18,11 @@ def nested(*levels: tuple[int, int]) -> np.ndarray:
 
 def paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.stack([first, second], axis=1)
+
+
+def dealt(rows: np.ndarray, hands: int) -> np.ndarray:
+    """The rows in an order that takes one from each of `hands` stretches in turn."""
+    return rows[np.argsort(np.arange(len(rows)) % divide_up(len(rows), hands), kind="stable")]
 
 
 def line_floats(window: Window) -> int:

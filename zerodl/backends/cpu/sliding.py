@@ -84,12 +84,13 @@ class Canvas:
 
     def __init__(self, memory: Memory, window: Window, count: int, step: int) -> None:
         self.window, self.step, self.floats = window, step, count * step
-        self.at = memory.scratch(self.floats + LANES)
+        border = window.padding[0] * offsets.line_floats(window) + window.padding[1] * window.channels
+        self.inside = memory.scratch(self.floats + 3 * LANES) + round_up(border, LANES)  # Aligned, for copying.
+        self.at = self.inside - border
 
     def _copy(self, images: Place, inward: bool) -> Words:
         window, line = self.window, offsets.line_floats(self.window)
-        inside = self.at + window.padding[0] * line + window.padding[1] * window.channels
-        floats = window.size[1] * window.channels
+        inside, floats = self.inside, window.size[1] * window.channels
         if window.size[0] == 1:  # Sequences, which all go in one call.
             blocks = [(images.rows, (images.at, images.down), (inside, self.step))]
         else:
@@ -119,7 +120,7 @@ class Padded(NamedTuple):
     def of(cls, memory: Memory, x: View, window: Window, count: int) -> Padded:
         if window.padding == (0, 0):
             return cls(x, memory.place(x).down, None)
-        step = window.padded[0] * offsets.line_floats(window)
+        step = round_up(window.padded[0] * offsets.line_floats(window), LANES)
         return cls(x, step, Canvas(memory, window, count, step))
 
     def prepare(self) -> Words:

@@ -21,10 +21,12 @@ from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.layout import divide_up, round_up
 
 HELD_VECTORS = 28 if WIDE else 14  # Of a patch, in registers.
-STRETCH_FLOATS = 5000  # Of the images that one set of lists points into, so that they stay in the first-level cache.
+STRETCH_FLOATS = 8000  # Of the images that one set of lists points into, so that they stay in the first-level cache.
 MOST_CELLS = 256  # In one set of lists.
 # Rough cycles: to list a number of dy; for a non-zero at the least; for a vector on each route.
-LISTING, LEAST_VISIT, DENSE_VECTOR, GATHERED_VECTOR, SCATTERED_VECTOR = 1.5, 3.0, 0.55, 0.65, 1.15
+LISTING, LEAST_VISIT, DENSE_VECTOR, GATHERED_VECTOR, SCATTERED_VECTOR = 2.0, 3.0, 0.55, 0.8, 1.15
+UNALIGNED = 1.6  # What the sparse route costs more if pixels are not whole vectors.
+HANDS = 6  # See `_kept_apart`.
 RARELY_SPARSER = 0.15  # A route that pays only below this share of non-zeros is not worth looking for.
 
 
@@ -74,8 +76,18 @@ class Backward(Stage):
         """Up to which share of non-zeros the sparse route is faster, for dw and for dx."""
         vectors = self.turned_patch // self.lanes
         dense_dw = DENSE_VECTOR * self.w.rows * divide_up(self.channels, lanes_for(self.channels)) / self.channels
-        for_dw = (dense_dw - LISTING) / max(LEAST_VISIT, GATHERED_VECTOR * vectors)
-        return for_dw, DENSE_VECTOR * vectors / max(LEAST_VISIT, SCATTERED_VECTOR * vectors)
+        visited = vectors if self.is_aligned else UNALIGNED * vectors
+        for_dw = (dense_dw - LISTING) / max(LEAST_VISIT, GATHERED_VECTOR * visited)
+        return for_dw, DENSE_VECTOR * vectors / max(LEAST_VISIT, SCATTERED_VECTOR * visited)
+
+    @property
+    def is_aligned(self) -> bool:
+        return self.window.channels % self.lanes == 0
+
+    def _kept_apart(self, cells: np.ndarray) -> np.ndarray:
+        """Adding to a vector that overlaps one just stored makes the CPU wait, so neighbours should not follow each
+        other."""
+        return cells if self.is_aligned or not self.op.passes_back else offsets.dealt(cells, HANDS)
 
     @property
     def may_be_sparse(self) -> bool:
@@ -122,7 +134,8 @@ class Backward(Stage):
         """For one line of every patch."""
         terms = paired(nested((self.channels, 1)), nested((self.channels, self.turned_patch)))
         spare = self.spare - self.dx.at
-        return TabledProduct(self.memory, self._cells(count), self._corners(count), terms, self.line, spare)
+        cells, corners = self._kept_apart(paired(self._cells(count), self._corners(count))).T
+        return TabledProduct(self.memory, cells, corners, terms, self.line, spare)
 
     def _stretches(self, count: int) -> list[tuple[int, int, int]]:
         """For each set of lists: its number of cells, their table, and the table of the choices' shifts."""
@@ -134,7 +147,7 @@ class Backward(Stage):
         cells = paired(self._cells(count), corners)
         fitting = max(1, STRETCH_FLOATS * len(cells) // (count * self.x.step))
         parts = [cells[first : first + length] for first, length in pieces(len(cells), min(fitting, MOST_CELLS))]
-        return [(len(part), self.memory.table(part), self.memory.table(shifts)) for part in parts]
+        return [(len(part), self.memory.table(self._kept_apart(part)), self.memory.table(shifts)) for part in parts]
 
     def _along_lists(self, turned: int, images: int, scatters: bool) -> Words:
         words: Words = []

@@ -1,0 +1,2 @@
+_target_: zerodl.nets.mlp
+hidden: []
