@@ -1,10 +1,12 @@
 """Small training problems with convolutions."""
 
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from zerodl import Architecture, Rows, nets, setup
+from zerodl import Architecture, Backend, Rows, Stack, nets, setup
 
 
 def sliding_problem(shape, layers, batch=5, runs=2, density=1.0, rows=37, **training):
@@ -69,3 +71,34 @@ SLIDING = {
         batch=4,  # As many as the 1 x 1 convolution has rows of weights.
     ),
 }
+PYTORCH_NETS = {
+    "lenet5": ("lenet5", (17, 16, 1), {}),
+    "mnist1d_cnn": ("mnist1d_cnn", (40, 1), {}),
+    "batch norm, mean pooling": ("cnn", (9, 9, 3), {"batch_norm": True, "bias": False, "pool": "mean"}),
+    "stride, tanh": ("cnn", (31, 2), {"stride": 2, "kernel": 4, "activation": "tanh"}),
+}
+
+
+def like_pytorch(name):
+    """Its rows are half zeros, so that max pooling meets ties."""
+    net, shape, settings = PYTORCH_NETS[name]
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, np.prod(shape)))
+    x[:, : x.shape[1] // 2] = 0
+    architecture = Architecture.of(shape, nets.chosen(net)(x.shape[1], 4, **settings))
+    recipe, run = setup(architecture, optimizer="adam", batch_size=8, sampling="fixed", init="pytorch")
+    return recipe, [run], Rows(x, rng.integers(4, size=40))
+
+
+def pytorch_losses(name):
+    from benchmarks import conv_peers
+
+    recipe, runs, rows = like_pytorch(name)
+    weights = {key: own[0] for key, own in Stack(recipe, runs, rows, Backend(compile=False)).weights().items()}
+    picks = np.arange(20 * 8).reshape(20, 8) % 40
+    return conv_peers.torch(recipe.architecture, weights, rows, picks, channels_last=False)().round(7).tolist()
+
+
+if __name__ == "__main__":  # With PyTorch installed: PYTHONPATH=. python tests/sliding_cases.py
+    losses = {name: pytorch_losses(name) for name in PYTORCH_NETS}
+    (Path(__file__).parent / "fixtures" / "pytorch_losses.json").write_text(json.dumps(losses) + "\n")

@@ -61,14 +61,17 @@ def test_a_small_card_is_not_asked_for_more_shared_memory_than_it_has():
     assert not training_plan(recipe, SMALL_CARD).resident
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
-@pytest.mark.parametrize(("features", "batch", "runs"), [(10, 9, 2), (784, 100, 1), (784, 100, 64)])
-def test_nvrtc_compiles_the_source(features, batch, runs, architecture):
+def assert_nvrtc_compiles(source, architecture="sm_90"):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    recipe = problem([features, 50, 7], batch, activation="tanh", optimizer="adam", batch_norm=True, dropout=0.1)[0]
-    source = training_plan(recipe, H100, runs, sparse=True).program(1 << 20).source
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"step.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, 2, [b"-std=c++17", f"-arch={architecture}".encode()])
     nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
     assert status == 0, log.decode()
     assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
+@pytest.mark.parametrize(("features", "batch", "runs"), [(10, 9, 2), (784, 100, 1), (784, 100, 64)])
+def test_nvrtc_compiles_the_source(features, batch, runs, architecture):
+    recipe = problem([features, 50, 7], batch, activation="tanh", optimizer="adam", batch_norm=True, dropout=0.1)[0]
+    assert_nvrtc_compiles(training_plan(recipe, H100, runs, sparse=True).program(1 << 20).source, architecture)

@@ -1,20 +1,15 @@
 """Pages and figures: what they hold, and that they are readable."""
 
 import shutil
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import zerodl
-from zerodl.data import named
-from zerodl.lab.articles import article_b
-from zerodl.lab.reporting.canvas import Drawing, theme
-from zerodl.lab.results.files import read
+from zerodl.lab.reporting.canvas import Drawing
 
 SMALL = ["epochs=3", "train_rows=300"]
 
@@ -152,52 +147,3 @@ def test_users_text_stays_text_in_a_real_browser(cli, readable):
         assert (
             tab.inner_text("h1") == "<script>alert(1)</script>" and names[1] in tab.inner_text("table") and not events
         )
-
-
-def test_quick_reproduction_judges_the_claims(cli, readable, mnist):
-    printed = cli("reproduce", "--quick")
-    for line in (
-        "Confirmed: Zero weights",
-        "Confirmed: Each random",
-        "Dependent on the metric: He converges",
-        "Confirmed: This set-up",
-    ):
-        assert line in printed
-    assert "truncates pixels" in page("results/reproduction-quick")
-    seconds = pd.read_csv("results/reproduction-quick/tables/b_backends.csv").set_index("backend")["512"]
-    assert float(seconds["Lisp on cuBLAS"]) == 8.552 and float(seconds["compiled CPU"]) > 0
-
-
-def test_without_mnist_the_rest_is_reproduced(cli, monkeypatch, tmp_path, dead_address):
-    monkeypatch.setenv("ZERODL_DATA", str(tmp_path / "data"))
-    monkeypatch.setitem(named.SETS, "mnist", named.SETS["mnist"]._replace(mirrors=(f"http://{dead_address}/",)))
-    monkeypatch.setattr("zerodl.lab.reporting.page.write", lambda *arguments: None)
-    assert "Confirmed: Zero weights" in cli("reproduce", "--quick")
-    assert "The experiment mnist_curve is missing" in page("results/reproduction-quick")
-
-
-@pytest.mark.parametrize(
-    ("cupy", "gpu", "verdict"),
-    [
-        ((5, 7, 9), (5, 7, 9), "confirmed"),
-        ((50, 70, 90), (5, 7, 9), "dependent on the metric"),
-        ((1, 9, 90), (1, 9, 90), "refuted"),
-    ],
-)
-def test_the_gpu_claim_follows_the_times(cli, no_figures, readable, tmp_path, cupy, gpu, verdict):
-    """Made-up times in a real sweep's results, since CI has no GPU."""
-    grid = ["hidden=50,256,512", "engine=textbook,zerodl", "device=cpu,gpu", "compile=false,true"]
-    cli("run", *grid, "skip_missing=true", "steps=1", "seeds=5", "workers=1", "name=a")
-    results, rng = read(Path("results/a")), np.random.default_rng(0)
-    for at, run in enumerate(results.runs):
-        config = results.configs[run.config]
-        times = (gpu if config["compile"] else cupy) if config["device"] == "gpu" else (6, 13, 27)
-        seconds = times[article_b.WIDTHS.index(config["hidden"][0])] * rng.normal(1, 0.01)
-        results.runs[at] = replace(
-            run, history=replace(results.runs[0].history, seconds=seconds, steps=article_b.STEPS)
-        )
-        results.runs[at].history["train_loss"] = np.ones(1)
-    with theme():
-        section = article_b.backends(results)
-        section.drawings[0].save(tmp_path, ())
-    assert section.claims[1].verdict == verdict

@@ -18,7 +18,9 @@ from zerodl.backends.layout import Place, divide_up, round_up
 from zerodl.backends.tape import Op, View
 from zerodl.backends.windows import Window
 
-TILE_ROWS = {1: 8, 2: 8, 3: 8, 4: 6} if WIDE else {1: 8, 2: 6, 3: 4}  # By a tile's vectors, to fill the registers.
+# A tile's rows by its vectors, to fill the registers.
+WIDE_TILE_ROWS, NARROW_TILE_ROWS = {1: 8, 2: 8, 3: 8, 4: 6}, {1: 8, 2: 6, 3: 4}
+TILE_ROWS = WIDE_TILE_ROWS if WIDE else NARROW_TILE_ROWS
 
 
 def lanes_for(floats: int) -> int:

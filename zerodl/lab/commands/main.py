@@ -9,7 +9,7 @@ COMMANDS = {
     "run": "train a sweep and report on it",
     "report": "redraw a report from stored results",
     "predict": "predict new rows with a sweep's saved model",
-    "reproduce": "reproduce both articles on one page",
+    "reproduce": "rerun a published study, and judge its claims",
 }
 
 

@@ -3,4 +3,6 @@
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # Installed, or a clone.
+_IS_INSTALLED = (_PACKAGE / "conf").is_dir()  # The wheel has these folders inside the package, and a clone beside it.
+CONF = _PACKAGE / "conf" if _IS_INSTALLED else _PACKAGE.parent / "conf"
+STUDIES = _PACKAGE / "studies" if _IS_INSTALLED else _PACKAGE.parent / "experiments" / "studies"

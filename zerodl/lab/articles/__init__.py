@@ -1,1 +1,0 @@
-"""The two articles: their published numbers, and sections that set ours beside them."""
