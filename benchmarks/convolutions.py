@@ -15,7 +15,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import conv_peers
-from zerodl import Architecture, Backend, Rows, Stack, data, nets, setup
+from zerodl import Architecture, Recipe, Rows, Run, Stack, data, nets, setup
+from zerodl.backends.cores import Cores
 from zerodl.specs.shapes import Shape
 
 WORK_TIMED = 3e9  # Multiply-adds in one timed stretch of steps.
@@ -64,11 +65,10 @@ def _rows(source: str | Shape) -> tuple[Rows, Shape]:
     return Rows(rng.normal(size=(5000, math.prod(source))), rng.integers(10, size=5000)), source
 
 
-def prepared(case: Case) -> tuple[Architecture, Callable[[Backend], Stack], Rows]:
+def problem(case: Case) -> tuple[Recipe, Run, Rows]:
     rows, shape = _rows(case.rows)
     architecture = Architecture.of(shape, nets.chosen(case.net)(math.prod(shape), 10, **case.settings))
-    recipe, run = setup(architecture, optimizer="adam", batch_size=case.batch)
-    return architecture, lambda backend: Stack(recipe, [run], rows, backend), rows
+    return *setup(architecture, optimizer="adam", batch_size=case.batch), rows
 
 
 def dense_work(architecture: Architecture, batch: int) -> int:
@@ -92,9 +92,10 @@ def peak_speed() -> float:
 
 def measure(case: Case, repeats: int) -> dict[str, float]:
     """Each contender's best seconds per step. They take turns, so that a slow moment hits all alike."""
-    architecture, new_stack, rows = prepared(case)
+    recipe, run, rows = problem(case)
+    architecture = recipe.architecture
     steps = max(2, min(MOST_STEPS, int(WORK_TIMED / dense_work(architecture, case.batch))))
-    stack = new_stack(Backend())
+    stack = Stack(recipe, [run], rows, cores=Cores(1))
     weights = {name: w[0] for name, w in stack.weights().items() if name in stack.recorded.model.parameters}
     picks = stack.sampler.picks(0, steps)[0]
     first_losses = [stack.train(1)[0, 0] for _ in range(2)]
@@ -127,7 +128,7 @@ def main() -> None:
     for case in CASES:
         if args.only in case.name:
             best = measure(case, args.repeats)
-            times = [best["zerodl"], dense_work(prepared(case)[0], case.batch) / peak, *(best[name] for name in PEERS)]
+            times = [best["zerodl"], dense_work(problem(case)[0].architecture, case.batch) / peak, *(best[name] for name in PEERS)]
             cells = " | ".join(f"{float(f'{1e6 * seconds:.3g}'):,.0f}" for seconds in times)
             print(f"| {case.name} | **{min(times[2:]) / times[0]:.1f}** | {cells} |", flush=True)
 

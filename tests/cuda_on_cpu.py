@@ -105,7 +105,7 @@ class Simulated:
 
 
 class SimulatedEngine(Engine):
-    def __init__(self, recording, runs):
+    def __init__(self, recording, runs, cores):
         super().__init__(recording, runs)
         steps = recording.train, recording.evaluate
         self.plans = [Plan(recording.state, step, runs, self.card, self.sparse) for step in steps]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from zerodl.backends.cores import Cores
 from zerodl.backends.engine import Engine, Replay
 from zerodl.backends.layout import Layout
 from zerodl.backends.ops import Immediate
@@ -22,7 +23,7 @@ class ArrayEngine(Engine):
     picks_at_once = 1 << 20
     step_overhead = 1 << 16
 
-    def __init__(self, recording: Recording, runs: int) -> None:
+    def __init__(self, recording: Recording, runs: int, cores: Cores | None = None) -> None:
         super().__init__(recording, runs)
         self.ops = Immediate(xp=self.xp)
         self.layout = Layout(recording.state, recording.train + recording.evaluate, pitch=int)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from zerodl.backends import counter
+from zerodl.backends.cores import Cores
 from zerodl.backends.layout import Layout
 from zerodl.backends.tape import Recording, Step, View
 
@@ -27,8 +28,9 @@ class Engine(ABC):
     picks_at_once = 1 << 17
     step_overhead = 1 << 13  # What each op costs however small it is, in multiply-adds.
 
-    def __init__(self, recording: Recording, runs: int) -> None:
-        self.recording, self.runs = recording, runs
+    def __init__(self, recording: Recording, runs: int, cores: Cores | None = None) -> None:
+        """Only the compiled CPU engine uses several `cores`: by default, all."""
+        self.recording, self.runs, self.cores = recording, runs, cores
 
     @staticmethod
     def evaluation_batch(sizes: Sequence[int]) -> int:

@@ -19,21 +19,20 @@ class Place(NamedTuple):
 
 
 class Layout:
-    """State comes first, so that all steps of a recording share it; one step's buffers follow, each with a
-    `gap` of spare floats after it."""
+    """State comes first, so that all steps of a recording share it; one step's buffers follow."""
 
-    def __init__(self, state: Iterable[View], ops: Iterable[Op], pitch: Callable[[int], int], gap: int = 0) -> None:
+    def __init__(self, state: Iterable[View], ops: Iterable[Op], pitch: Callable[[int], int]) -> None:
         self.places: dict[View, Place] = {}
         self.size, self.pitch = 0, pitch
-        self._add(state, gap=0)
+        self._add(state)
         self.state_size = self.size
-        self._add((view.base for op in ops for view in op.outputs + op.inputs), gap)
+        self._add(view.base for op in ops for view in op.outputs + op.inputs)
 
-    def _add(self, views: Iterable[View], gap: int) -> None:
+    def _add(self, views: Iterable[View]) -> None:
         for view in views:
             if view not in self.places:
                 self.places[view] = Place(self.size, view.rows, view.cols, self.pitch(view.cols), 1)
-                self.size += view.rows * self.pitch(view.cols) + gap
+                self.size += view.rows * self.pitch(view.cols)
 
     def __getitem__(self, view: View) -> Place:
         at, rows, cols, down, right = place = self.places[view.base]

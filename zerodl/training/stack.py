@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zerodl.backends import Backend
+from zerodl.backends.cores import Cores
 from zerodl.backends.engine import Replay
 from zerodl.backends.ops import first_content
 from zerodl.backends.tape import Step
@@ -31,6 +32,7 @@ class Stack:
     """`rows` may also be a list with each run's own rows, if all are equally many.
 
     `checkpoint` is called between pieces of work that take a fraction of a second; it may raise.
+    Large steps are shared among `cores`, by default all.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class Stack:
         rows: EachRows,
         backend: Backend = Backend(),
         checkpoint: Callable[[], None] = lambda: None,
+        cores: Cores | None = None,
     ) -> None:
         self.recipe, self.checkpoint, self.steps_done = recipe, checkpoint, 0
         self._planned = recipe.schedule is None
@@ -49,7 +52,7 @@ class Stack:
         recipe.require_memory()
         engine = backend.engine()
         self.recorded = record(recipe, engine.evaluation_batch(recipe.architecture.sizes))
-        self.engine = engine(self.recorded.recording, len(runs))
+        self.engine = engine(self.recorded.recording, len(runs), cores)
         check_written(recipe.architecture)
 
         count, step = len(self.rows[0]), self.recorded.recording.train

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from zerodl.backends.cpu.convolving import Convolve, ConvolveBack
 from zerodl.backends.cpu.memory import Chunk, pieces
 from zerodl.backends.tape import Op, Step, View
 
 CHUNK_FLOATS = 3072  # Of a chunk's widest signal.
+SLICED_WORK = 1 << 21  # The multiply-adds from which a convolution's backward pass is cut into slices.
+SLICE_USES = 1500  # Of each weight in a slice, against which adding up the slices costs about 1%.
 SLIDING = ("convolve", "convolve_back", "pool", "unpool")
 
 
@@ -40,7 +43,20 @@ def groups(step: Step) -> Iterator[list[Op]]:
     yield group
 
 
-def chunks(group: Sequence[Op], step: Step) -> list[Chunk]:
+def _slice_count(group: Sequence[Op], threads: int) -> int:
+    """A gradient of weights is summed slice by slice. So that its bits do not depend on the threads, nor do those."""
+    batch = group[0].inputs[0].rows
+    for op in group:
+        if isinstance(op, ConvolveBack) and op.window:
+            uses, weights = batch * op.window.places, op.outputs[0].rows * op.outputs[0].cols
+            if uses * weights < SLICED_WORK:
+                return 1
+            return min(batch, next(count for count in (8, 4, 2) if count == 2 or uses >= count * SLICE_USES))
+    return min(batch, threads)
+
+
+def slices(group: Sequence[Op], step: Step, threads: int) -> list[list[Chunk]]:
+    """The batch in slices that different threads may take, and each of those in chunks."""
     inside = set(map(id, group))
     needed = {view for op in step if id(op) not in inside for view in op.reads | op.writes}
     signals = {view for op in group for view in signals_of(op)}
@@ -49,5 +65,8 @@ def chunks(group: Sequence[Op], step: Step) -> list[Chunk]:
     for op in group:
         if isinstance(op, ConvolveBack):
             widths += [op.inputs[0].cols, op.inputs[2].cols]
-    batch = group[0].inputs[0].rows
-    return [Chunk(first, count, passing) for first, count in pieces(batch, max(1, CHUNK_FLOATS // max(widths)))]
+    batch, count, found = group[0].inputs[0].rows, _slice_count(group, threads), []
+    for start, end in pairwise(batch * number // count for number in range(count + 1)):
+        parts = pieces(end - start, max(1, CHUNK_FLOATS // max(widths)))
+        found.append([Chunk(start + first, rows, passing, start if threads > 1 else 0) for first, rows in parts])
+    return found

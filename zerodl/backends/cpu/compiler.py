@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 import logging
 import threading
@@ -54,3 +55,10 @@ def compiled(factory: Callable[..., Callable[..., Any]], *constants: Any, signat
                 logging.getLogger("zerodl").info("Compiling kernels for this CPU; later runs reuse them.")
             _compiled[key] = kernel
         return _compiled[key]
+
+
+@cache
+def entry(factory: Callable[..., Callable[..., Any]], signature: Any) -> Callable[..., None]:
+    """A compiled function for Python to call, with the GIL released. It takes addresses and numbers as integers."""
+    address = compiled(factory, signature=signature).address
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(signature.args))(address)

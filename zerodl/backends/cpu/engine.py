@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
+import numba
 import numpy as np
 
-from zerodl.backends.cpu import feed
-from zerodl.backends.cpu.compiler import compiled
+from zerodl.backends.cores import Cores
+from zerodl.backends.cpu import crew, feed, sharing
+from zerodl.backends.cpu.compiler import entry
 from zerodl.backends.cpu.convolving import with_convolutions
 from zerodl.backends.cpu.plan import SMALL_MATRIX, Plan
 from zerodl.backends.cpu.vectors import LANES
@@ -19,15 +20,26 @@ from zerodl.backends.engine import Engine, Replay
 from zerodl.backends.fusion import optimize
 from zerodl.backends.tape import Recording, Step, View
 
+THREAD_WORK = 1 << 21  # The least multiply-adds of a step, for each thread that shares it.
 LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
 ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's sum, so there lanes pay for longer.
 
 
 @lru_cache(maxsize=64)
-def _plans(recording: Recording, lanes: bool) -> tuple[Plan, Plan]:
-    steps = (optimize(with_convolutions(step)) for step in (recording.train, recording.evaluate))
-    train, evaluate = (Plan(recording.state, step, lanes) for step in steps)
+def _steps(recording: Recording) -> tuple[Step, Step]:
+    return optimize(with_convolutions(recording.train)), optimize(with_convolutions(recording.evaluate))
+
+
+@lru_cache(maxsize=64)
+def _plans(recording: Recording, lanes: bool, threads: int) -> tuple[Plan, Plan]:
+    train, evaluate = (Plan(recording.state, step, lanes, threads) for step in _steps(recording))
     return train, evaluate
+
+
+def _threads(recording: Recording, cores: Cores) -> int:
+    """Among how many a step can be shared, so that each has enough to do."""
+    work = sum(op.work for op in recording.train)
+    return max(1, min(cores.most, sharing.MOST_THREADS, work // THREAD_WORK))
 
 
 @lru_cache(maxsize=64)
@@ -46,29 +58,23 @@ def _lanes_pay_from(recording: Recording) -> float:
     return together / alone
 
 
-@cache
-def _entry(factory: Any, signature: Any) -> Any:
-    """A compiled function that takes addresses and numbers, all as 64-bit integers."""
-    address = compiled(factory, signature=signature).address
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(signature.args))(address)
-
-
 class CpuEngine(Engine):
     """`cells` is (groups, floats): a group is a lone run, or 16 runs interleaved float by float."""
 
     work_at_once = 1 << 32
 
-    def __init__(self, recording: Recording, runs: int) -> None:
-        super().__init__(recording, runs)
+    def __init__(self, recording: Recording, runs: int, cores: Cores | None = None) -> None:
+        cores = cores or Cores(numba.config.NUMBA_NUM_THREADS)
+        super().__init__(recording, runs, cores)
         groups = -(-runs // LANES)
         self.width = LANES if runs / groups > _lanes_pay_from(recording) else 1
-        self.plans = _plans(recording, self.width > 1)
+        self.plans, threads = _plans(recording, self.width > 1, 1), _threads(recording, cores)
+        self.shared_plans = _plans(recording, False, threads) if threads > 1 and self.width == 1 else ()
         self.layout = self.plans[0].layout
-        groups, size = -(-runs // self.width), max(plan.size for plan in self.plans)
+        groups, size = -(-runs // self.width), max(plan.size for plan in self.plans + self.shared_plans)
         memory = np.zeros(groups * size + LANES, np.float32)
         self.cells = memory[-memory.ctypes.data % 64 // 4 :][: groups * size].reshape(groups, size)
         self.arena = self.cells.reshape(groups, -1, self.width).swapaxes(1, 2)
-        self._replay = _entry(feed.replay, feed.REPLAY)
 
     @staticmethod
     def evaluation_batch(sizes: Sequence[int]) -> int:
@@ -90,26 +96,29 @@ class CpuEngine(Engine):
 
     def draw(self, keys: np.ndarray, first: int, count: int, bound: int) -> np.ndarray:
         out = np.empty((len(keys), count), np.int32)
-        _entry(feed.draw, feed.DRAW)(keys.ctypes.data, len(keys), first, count, bound, out.ctypes.data)
+        entry(feed.draw, feed.DRAW)(keys.ctypes.data, len(keys), first, count, bound, out.ctypes.data)
         return out
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        plan = self.plans[step is self.recording.evaluate]
-        return _Bound(self._replay, plan, self.cells, self.width, self.runs, x, labels)
+        which = int(step is self.recording.evaluate)
+        return _Bound(self, self.plans[which], self.shared_plans[which] if self.shared_plans else None, x, labels)
 
 
 class _Bound:
-    """A program with its arenas and rows. It holds the arrays, so that their addresses stay good."""
+    """A step's plans with their arenas and rows. It holds them, so that their addresses stay good."""
 
-    def __init__(self, entry: Any, plan: Plan, cells: np.ndarray, width: int, runs: int, *rows: np.ndarray) -> None:
-        self.entry, self.feed = entry, np.zeros(feed.WORDS, np.int64)
+    def __init__(self, engine: CpuEngine, alone: Plan, shared: Plan | None, *rows: np.ndarray) -> None:
+        self.alone, self.shared, self.cores, self.held = alone, shared, engine.cores, (engine.cells, rows)
+        self.entry, self.feed = entry(feed.replay, feed.REPLAY), np.zeros(feed.WORDS, np.int64)
         self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows]
-        self.held, program = (plan, cells, rows), plan.program
-        self.fixed = program.ctypes.data, len(program), cells.ctypes.data, cells.strides[0], self.feed.ctypes.data
-        self.stack = runs, width
+        self.stack = engine.cells.ctypes.data, engine.cells.strides[0], self.feed.ctypes.data, engine.runs, engine.width
 
     def __call__(self, picks: np.ndarray) -> None:
         assert picks.dtype == np.int32 and picks.flags.c_contiguous
         pickers, steps, batch = picks.shape
-        run_step = steps * batch if pickers > 1 else 0
-        self.entry(*self.fixed, *self.stack, picks.ctypes.data, run_step, steps, batch)
+        arguments = *self.stack, picks.ctypes.data, steps * batch if pickers > 1 else 0, steps, batch
+        if self.shared and self.cores and self.cores.each > 1 and not crew.LOAD.is_busy:
+            replay, threads = partial(self.entry, *self.shared.extent, *arguments), self.shared.threads
+            crew.with_helpers(replay, self.feed, min(self.cores.each, threads) - 1, threads)
+        else:
+            self.entry(*self.alone.extent, *arguments)

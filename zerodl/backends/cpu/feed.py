@@ -29,8 +29,9 @@ from zerodl.backends.cpu.vectors import (
 )
 
 # The feed: addresses of the rows, their labels and this step's picks; how many picks are left;
-# the distance between two runs' picks; how many lanes hold a run of their own; 16 words of scratch space.
-ROWS, LABELS, PICKS, LEFT, RUN_STEP, LIVE = range(6)
+# the distance between two runs' picks; the address of the threads' board; how many lanes hold a run of their own;
+# 16 words of scratch space.
+ROWS, LABELS, PICKS, LEFT, RUN_STEP, BOARD, LIVE = range(7)
 WORDS = LIVE + 1 + LANES
 FLUSH_TO_ZERO = 0x9FC0  # x86's usual mode, with subnormal floats read as 0: they cost up to 100 cycles each.
 
@@ -55,14 +56,16 @@ def _label(truth: Any, pick: int, width: int, column: int) -> Any:
 
 
 def gather(width: int, labels_down: int) -> Callable[..., int]:
-    """Arguments: rows, features, x, its row step, labels, and how many rows ahead to prefetch.
+    """Arguments: rows, features, x, its row step, labels, how many rows ahead to prefetch, and the first row's place
+    in the batch.
 
     Each row has `width` columns of labels.
     """
 
     def kernel(arena: Any, args: Any, feed: Any) -> int:
         m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
-        rows, truth, picks, left = floats_at(feed[ROWS]), floats_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
+        rows, truth = floats_at(feed[ROWS]), floats_at(feed[LABELS])
+        picks, left = advance(int32s_at(feed[PICKS]), args[6]), feed[LEFT] - args[6]
         for i in range(m):
             source, target = advance(rows, max(picks[i], 0) * n), advance(x, i * down)
             later = picks[min(i + ahead, left - 1)]
@@ -134,6 +137,12 @@ def _call(b: Any, address: Any, arena: Any, args: Any, feed: Any) -> Any:
     return b.call(b.inttoptr(address, signature.as_pointer()), [arena, args, feed])
 
 
+@register_jitable
+def run(program: Any, at: int, end: int, arena: Any, feed: Any) -> None:
+    while at < end:
+        at += program[at + 1] + _call(program[at], arena, advance(program, at + 2), feed)
+
+
 def replay() -> Callable[..., None]:
     """Run a program `steps` times on each arena, which holds `width` of the `runs`.
 
@@ -158,9 +167,8 @@ def replay() -> Callable[..., None]:
             arena = advance(arenas, first // width * arena_bytes // 4)
             feed[PICKS], feed[RUN_STEP], feed[LIVE] = picks + 4 * first * run_step, run_step, runs - first
             for step in range(steps):
-                feed[LEFT], at = (steps - step) * batch, 0
-                while at < length:
-                    at += program[at + 1] + _call(program[at], arena, advance(program, at + 2), feed)
+                feed[LEFT] = (steps - step) * batch
+                run(program, np.int64(0), length, arena, feed)
                 feed[PICKS] += 4 * batch
         swap_float_mode(mode)
 

@@ -29,12 +29,13 @@ def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
 
 
 class Chunk(NamedTuple):
-    """Some `rows` of the batch, from `first` on. Views that are `passing` are not needed after it, so every chunk
-    uses the same rows of them, which are still in the cache."""
+    """Some `rows` of the batch, from `first` on. Views that are `passing` are not needed after it, so one chunk
+    after another uses their rows from `passing_first` on, which are still in the cache."""
 
     first: int
     rows: int
-    passing: Collection[View]
+    passing: Collection[View] = ()
+    passing_first: int = 0
 
 
 class Memory:
@@ -42,7 +43,7 @@ class Memory:
 
     def __init__(self, layout: Layout, cell: int) -> None:
         self.layout, self.cell = layout, cell
-        self.size = self.free = layout.size * cell
+        self.size = self.free = self.used = layout.size * cell
         self._tables: dict[bytes, np.ndarray] = {}
 
     def place(self, view: View, chunk: Chunk | None = None) -> Place:
@@ -50,17 +51,20 @@ class Memory:
         at, rows, cols, down, right = self.layout[view]
         if chunk and rows > 1:
             rows = chunk.rows
-            if view not in chunk.passing:
-                at += chunk.first * down
+            at += down * (chunk.passing_first if view in chunk.passing else chunk.first)
         return Place(at * self.cell, rows, cols, down * self.cell, right * self.cell)
 
     def scratch(self, floats: int) -> int:
         at, self.free = self.free, self.free + round_up(floats, LANES)
-        self.size = max(self.size, self.free)
+        self.used, self.size = max(self.used, self.free), max(self.size, self.free)
         return at
 
     def release_scratch(self) -> None:
-        self.free = self.layout.size * self.cell
+        self.free = self.used = self.layout.size * self.cell
+
+    def keep_scratch(self) -> None:
+        """Hand out nothing again that was used since the last release, since another thread may be in it."""
+        self.free = self.used
 
     def table(self, offsets: ArrayLike) -> int:
         """The address of these numbers, which last as long as this object. All runs share them."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from zerodl.backends.cpu.compiler import WIDE
 from zerodl.backends.cpu.convolving import ConvolveBack
 from zerodl.backends.cpu.memory import Chunk, Memory, Words, call, pieces
 from zerodl.backends.cpu.products import NONE, WORD, Product
+from zerodl.backends.cpu.sharing import shared
 from zerodl.backends.cpu.sliding_back import Backward
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.formulas import Formula
@@ -27,6 +29,9 @@ ROW_VECTORS = 8 if WIDE else 6
 DENSE_ROWS = {1: 8, 2: 8, 3: 8, 4: 6} if WIDE else {1: 6}
 PANEL_VECTORS = 512  # 32 KB of the right factor stays in the first-level cache while the rows pass it.
 SPARSE_SHARE = 0.55  # With more non-zeros than this, the dense kernel wins.
+TASK_COST = 1 << 14  # Elements read or written, which take some microseconds. Less is not worth another thread.
+PRODUCT_COST = 1 / 4  # Of a multiply-add, in such elements.
+TASK_ROWS = 24  # A product's rows are shared out in whole tiles.
 SMALL_MATRIX = 2048  # Up to this many weights, looking for zeros costs more than it saves.
 
 
@@ -34,6 +39,10 @@ def lone_pitch(cols: int) -> int:
     """Whole vectors; an odd number for wide rows, or they would all fall into the same cache sets."""
     vectors = divide_up(cols, LANES)
     return LANES * (vectors + (vectors >= 8 and vectors % 2 == 0))
+
+
+def _pitch_with_room(spilled: set[int], cols: int) -> int:
+    return lone_pitch(cols + LANES - 1 if cols in spilled else cols)
 
 
 def _tiles(total: int, size: int) -> Iterator[tuple[int, int, int]]:
@@ -53,22 +62,40 @@ def _role(view: View, cols: int) -> str:
 
 
 class Plan:
-    """`program` runs the step on an arena of `size` floats: the layout's, then scratch space."""
+    """`program` runs the step on an arena of `size` floats: the layout's, then scratch space.
 
-    def __init__(self, state: tuple[View, ...], step: Step, lanes: bool) -> None:
-        self.lanes, self.cell = lanes, LANES if lanes else 1
-        gap = LANES if any(op.window for op in step) else 0  # Their kernels may spill past a view's last number.
-        self.layout = Layout(state, step, int if lanes else lone_pitch, gap)
+    With several `threads`, large ops are cut into tasks. Each number is still summed in the same order.
+    """
+
+    def __init__(self, state: tuple[View, ...], step: Step, lanes: bool, threads: int = 1) -> None:
+        self.lanes, self.cell, self.threads = lanes, LANES if lanes else 1, threads
+        spilled = sliding.spilled_widths(step)
+        self.layout = Layout(state, step, int if lanes else partial(_pitch_with_room, spilled))
         self.memory = Memory(self.layout, self.cell)
         words: Words = []
         for group in chunks.groups(step):
             self.memory.release_scratch()
             if group[0].kind in chunks.SLIDING:
-                words += self._in_chunks(group, chunks.chunks(group, step))
+                words += self._in_chunks(group, chunks.slices(group, step, threads))
             else:
                 words += getattr(self, "_" + group[0].kind.removesuffix("_add"))(group[0])
         self.size = self.memory.size + WORD  # Marking non-zeros reads whole words.
         self.program = np.array(words, np.int64)
+        self.extent = self.program.ctypes.data, len(self.program)
+
+    def _tasks(self, total: int, cost: float, unit: int = 1) -> list[tuple[int, int]]:
+        """(first, count) of what each task takes of `total` rows or vectors. `cost` is that of all, in elements."""
+        units = total // unit
+        tasks = int(min(self.threads, units, cost // TASK_COST))
+        if tasks < 2:
+            return [(0, total)]
+        firsts = [unit * round(total * task / tasks / unit) for task in range(tasks)]
+        return [(first, end - first) for first, end in pairwise([*firsts, total])]
+
+    def _by_rows(self, op: Op, words: Callable[[Op, Chunk], Words]) -> Words:
+        rows, cols = op.outputs[0].shape
+        parts = self._tasks(rows, rows * cols * len(op.inputs + op.outputs))
+        return shared([words(op, Chunk(first, count)) for first, count in parts], self.threads)
 
     def _vectors(self, cols: int) -> int:
         return divide_up(cols * self.cell, LANES)
@@ -77,14 +104,24 @@ class Plan:
         if isinstance(op, ConvolveBack):
             return Backward(self.memory, op, most_rows)
         if op.kind == "map":
-            return sliding.EachChunk(partial(self._map, op))
+            return sliding.EachChunk(partial(self._map_rows, op))
         return (sliding.Forward if op.kind == "convolve" else sliding.Pool)(self.memory, op, most_rows)
 
-    def _in_chunks(self, group: list[Op], parts: list[Chunk]) -> Words:
-        stages = [self._stage(op, max(part.rows for part in parts)) for op in group]
-        words = [word for stage in stages for word in stage.before()]
-        words += [word for part in parts for stage in stages for word in stage.chunk(part)]
-        return words + [word for stage in stages for word in stage.after()]
+    def _in_chunks(self, group: list[Op], slices: list[list[Chunk]]) -> Words:
+        """On one thread, the slices take turns with the same scratch space."""
+        tasks, endings, stages = [], [], list[sliding.Stage]()
+        most_rows = max(chunk.rows for own in slices for chunk in own)
+        for own in slices:
+            if self.threads > 1 or not stages:
+                stages = [self._stage(op, most_rows) for op in group]
+            words = [word for stage in stages for word in stage.before_slice()]
+            words += [word for chunk in own for stage in stages for word in stage.chunk(chunk)]
+            tasks.append(words + [word for stage in stages for word in stage.after_slice()])
+            endings.append([word for stage in stages for word in stage.after()])
+        opening = [word for stage in stages for word in stage.before()]
+        if self.threads == 1:
+            return opening + [word for task, ending in zip(tasks, endings, strict=True) for word in task + ending]
+        return opening + shared(tasks, self.threads) + [word for ending in endings for word in ending]
 
     def _fold(self, op: Op) -> Words:
         return sliding.fold_or_unfold(self.memory, op)
@@ -92,10 +129,13 @@ class Plan:
     _unfold = _fold
 
     def _gather(self, op: Op) -> Words:
-        x, labels = map(self.memory.place, op.outputs)
+        return self._by_rows(op, self._gather_rows)
+
+    def _gather_rows(self, op: Op, chunk: Chunk) -> Words:
+        x, labels = (self.memory.place(view, chunk) for view in op.outputs)
         ahead = max(1, min(8, 2048 // (x.cols * self.cell)))
         kernel = feed.gather_lanes if self.lanes else feed.gather
-        return call(kernel, (labels.cols, labels.down), x.rows, x.cols, x.at, x.down, labels.at, ahead)
+        return call(kernel, (labels.cols, labels.down), x.rows, x.cols, x.at, x.down, labels.at, ahead, chunk.first)
 
     def _columns(self, op: Op) -> Words:
         out, words = self.memory.place(op.outputs[0]), []
@@ -121,7 +161,10 @@ class Plan:
             softmax.softmax_loss, (self.lanes,), z.rows, z.cols, z.at, dz.at, z.down, labels.at, losses.at, hits.at
         )
 
-    def _map(self, op: Op, chunk: Chunk | None = None) -> Words:
+    def _map(self, op: Op) -> Words:
+        return self._by_rows(op, self._map_rows)
+
+    def _map_rows(self, op: Op, chunk: Chunk) -> Words:
         assert isinstance(op.formula, Formula)
         places = [self.memory.place(view, chunk) for view in op.inputs + op.outputs]
         _, rows, cols, down, _ = places[-1]
@@ -131,43 +174,61 @@ class Plan:
         fields = [n for place in places for n in (place.at, place.down if place.rows > 1 else 0)]
         return call(maps.map_kernel, (maps.as_text(op.formula), roles, self.lanes, flat), *counts, *fields)
 
+    def _dots(self, out: Place, a: Place, b: Place) -> Words:
+        tasks = []
+        for first, count in self._tasks(b.cols, b.rows * b.cols, LANES):
+            scratch = self.memory.scratch(LANES**2)
+            arguments = count, b.rows, a.at, b.at + first * b.right, b.right, out.at + first, scratch
+            tasks.append(call(transposed.dots, (), *arguments))
+        return shared(tasks, self.threads)
+
+    def _turned(self, b: Place) -> tuple[Words, Place]:
+        """A right factor that is stored transposed, copied upright."""
+        pitch, tasks = lone_pitch(b.cols), []
+        turned = Place(self.memory.scratch(round_up(b.rows, LANES) * pitch), b.rows, b.cols, pitch, 1)
+        for first, count in self._tasks(b.cols, 4 * b.rows * b.cols, LANES):
+            ends = b.at + first * b.right, b.right, turned.at + first, pitch
+            tasks.append(call(transposed.transpose, (), count, b.rows, *ends))
+        return shared(tasks, self.threads), turned
+
     def _matmul(self, op: Op) -> Words:
         out, a, b = map(self.memory.place, op.outputs + op.inputs[:2])
         words: Words = []
         if op.inputs[1].flipped and not self.lanes:
             self.memory.scratch(LANES * b.right)  # The last block may read this far past the matrix.
             if a.rows == 1 and b.rows * b.cols > SMALL_MATRIX and op.kind == "matmul":  # Never trained in lanes.
-                return call(
-                    transposed.dots, (), b.cols, b.rows, a.at, b.at, b.right, out.at, self.memory.scratch(LANES**2)
-                )
-            pitch = lone_pitch(b.cols)
-            turned = Place(self.memory.scratch(round_up(b.rows, LANES) * pitch), b.rows, b.cols, pitch, 1)
-            words += call(transposed.transpose, (), b.cols, b.rows, b.at, b.right, turned.at, pitch)
-            b = turned
+                return self._dots(out, a, b)
+            words, b = self._turned(b)
         scale = self.memory.place(op.inputs[2]).at if op.kind == "matmul_add" else NONE
-        b_right = b.right if self.lanes else LANES
-        p = Product(
-            out.rows,
-            self._vectors(out.cols),
-            a.cols,
-            out.at,
-            out.down,
-            a.at,
-            a.down,
-            a.right,
-            b.at,
-            b.down,
-            b_right,
-            scale,
-        )
+        sizes = out.rows, self._vectors(out.cols), a.cols
+        right_factor = b.at, b.down, b.right if self.lanes else LANES
+        p = Product(*sizes, out.at, out.down, a.at, a.down, a.right, *right_factor, scale)
         weights = max(out.rows * out.cols * (scale != NONE or op.inputs[0].flipped), b.rows * b.cols)
         if self.lanes or (p.n < 2 and min(p.m, p.k) > 1) or weights <= SMALL_MATRIX or op.inputs[0].fill is not None:
-            return words + self._dense(p)
-        if p.k == 1 and p.a_down == 1 and scale != NONE:
-            for first, count in pieces(p.n, ROW_VECTORS):
-                words += call(products.sparse_outer, (count,), *_columns(p, first, count))
-            return words
-        return words + self._sparse_or_dense(p)
+            route = self._dense
+        elif p.k == 1 and p.a_down == 1 and scale != NONE:
+            route = self._sparse_outer
+        else:
+            route = self._sparse_or_dense
+        tasks = []
+        for share in self._shares(p):
+            tasks.append(route(share))
+            self.memory.keep_scratch()
+        return words + shared(tasks, self.threads)
+
+    def _shares(self, p: Product) -> list[Product]:
+        """Each task's rows of a product, or its columns where that makes more tasks."""
+        cost = p.n * LANES * max(p.m * p.k * PRODUCT_COST, p.m + p.k)
+        by_rows, by_columns = self._tasks(p.m, cost, TASK_ROWS), self._tasks(p.n, cost)
+        if len(by_rows) >= len(by_columns):
+            return [_rows(p, first, count) for first, count in by_rows]
+        return [_columns(p, first, count) for first, count in by_columns]
+
+    def _sparse_outer(self, p: Product) -> Words:
+        words: Words = []
+        for first, count in pieces(p.n, ROW_VECTORS):
+            words += call(products.sparse_outer, (count,), *_columns(p, first, count))
+        return words
 
     def _dense(self, p: Product) -> Words:
         words: Words = []

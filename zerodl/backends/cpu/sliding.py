@@ -15,7 +15,7 @@ from zerodl.backends.cpu.offsets import nested, paired
 from zerodl.backends.cpu.products import NONE
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.layout import Place, divide_up, round_up
-from zerodl.backends.tape import Op, View
+from zerodl.backends.tape import Op, Step, View
 from zerodl.backends.windows import Window
 
 # A tile's rows by its vectors, to fill the registers.
@@ -27,6 +27,15 @@ def lanes_for(floats: int) -> int:
     return LANES if WIDE and floats > LANES // 2 else LANES // 2
 
 
+def spilled_widths(step: Step) -> set[int]:
+    """The widths of images whose last pixel's vector may reach past their end. Both steps of a run have the same."""
+    widths = set()
+    for op in step:
+        if op.window and op.kind in ("convolve", "pool") and op.outputs[0].cols // op.window.places % LANES:
+            widths |= {op.outputs[0].cols, op.window.width} if op.kind == "pool" else {op.outputs[0].cols}
+    return widths
+
+
 def clear(at: int, floats: int) -> Words:
     return call(tabled.clear, (), at, divide_up(floats, LANES))
 
@@ -36,13 +45,20 @@ def clear_rows(place: Place) -> Words:
 
 
 class Stage:
-    """`before` and `after` run once in a step, around the chunks."""
+    """`before` runs once in a step. The next three run for each slice of the batch, perhaps side by side with other
+    slices. `after` runs for each slice too, but in their order."""
 
     def before(self) -> Words:
         return []
 
+    def before_slice(self) -> Words:
+        return []
+
     def chunk(self, chunk: Chunk) -> Words:
         raise NotImplementedError
+
+    def after_slice(self) -> Words:
+        return []
 
     def after(self) -> Words:
         return []
@@ -51,7 +67,7 @@ class Stage:
 class TabledProduct:
     """The calls of `tabled.product` for rows that are `floats` long. See that kernel for the tables.
 
-    One that stores its sums may spill into the next row. So rows go in order, and the last vector of all goes first.
+    One that stores its sums may spill into the next pixel. So rows go in order, and the last vector of all goes first.
     One that adds them has a `spare` row of out, for the rows that fill up its last tile.
     """
 
@@ -151,7 +167,7 @@ class Forward(Stage):
         terms = paired(offsets.patch(window), nested((w.rows, w.down)))
         return TabledProduct(self.memory, offsets.corners(window, count, self.x.step), pixels, terms, w.cols)
 
-    def before(self) -> Words:
+    def before_slice(self) -> Words:
         return self.x.prepare()
 
     def chunk(self, chunk: Chunk) -> Words:

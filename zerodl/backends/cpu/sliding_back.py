@@ -55,7 +55,9 @@ class Backward(Stage):
         assert op.window
         self.memory, self.op, self.window = memory, op, op.window
         x, w, self.dy = op.inputs[:3]
-        self.w, self.dw, self.channels = memory.place(w), memory.place(op.outputs[0]), w.cols
+        self.w, self.channels = memory.place(w), w.cols
+        self.dw = self.w._replace(at=memory.scratch(w.rows * self.w.down))  # A slice's own sums.
+        self.db_at = memory.scratch(self.channels)
         self.x = Padded.of(memory, x, op.window, count)
         self.dx = Canvas(memory, op.window, count, self.x.step)
 
@@ -102,9 +104,13 @@ class Backward(Stage):
         return call(tabled.add_picked, (), len(pairs), self.memory.table(pairs), source, out, self.channels, *steps)
 
     def before(self) -> Words:
-        words, turned_floats = self.x.prepare() + clear_rows(self.dw), self.channels * self.turned_patch
-        if self.op.biased:
-            words += clear_rows(self.memory.place(self.op.outputs[1]))
+        return [word for view in self.op.outputs[: 1 + self.op.biased] for word in clear_rows(self.memory.place(view))]
+
+    def before_slice(self) -> Words:
+        words, turned_floats = (
+            self.x.prepare() + clear_rows(self.dw) + clear(self.db_at, self.channels),
+            self.channels * self.turned_patch,
+        )
         if self.op.passes_back:
             words += clear(self.turned_w, turned_floats) + self._turn(self.w.at, self.turned_w, back=False)
         if self.may_be_sparse:
@@ -112,6 +118,14 @@ class Backward(Stage):
         return words
 
     def after(self) -> Words:
+        dw = self.memory.place(self.op.outputs[0])
+        words = call(tabled.add_vectors, (), self.dw.at, dw.at, dw.rows * dw.down // LANES)
+        if self.op.biased:
+            db = self.memory.place(self.op.outputs[1])
+            words += call(tabled.add_vectors, (), self.db_at, db.at, divide_up(self.channels, LANES))
+        return words
+
+    def after_slice(self) -> Words:
         return self._turn(self.turned_dw, self.dw.at, back=True) if self.may_be_sparse else []
 
     def _cells(self, count: int) -> np.ndarray:
@@ -201,8 +215,8 @@ class Backward(Stage):
         op, memory = self.op, self.memory
         words, images = self.x.fetch(memory, chunk)
         if op.biased:
-            ones, dy, db = memory.place(op.inputs[3]), memory.place(self.dy, chunk), memory.place(op.outputs[1])
-            words += self.db(chunk.rows)(ones.at, dy.at, db.at)
+            ones, dy = memory.place(op.inputs[3]), memory.place(self.dy, chunk)
+            words += self.db(chunk.rows)(ones.at, dy.at, self.db_at)
         if not op.passes_back:
             return words + self._gradients(chunk, images)
         words += clear(self.dx.at, chunk.rows * self.dx.step) + self._gradients(chunk, images)

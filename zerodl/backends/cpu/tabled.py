@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from zerodl.backends.cpu.maps import add
 from zerodl.backends.cpu.masks import mark_listed_columns
 from zerodl.backends.cpu.products import NONE, WORD
 from zerodl.backends.cpu.tiles import (
@@ -30,6 +31,7 @@ from zerodl.backends.cpu.vectors import (
     count_bits,
     everywhere,
     ints_at,
+    load,
     lowest_bit,
     nonzero_bits,
     store,
@@ -137,6 +139,18 @@ def clear() -> Callable[..., int]:
         out = advance(arena, args[0])
         for j in range(args[1]):
             store(advance(out, j * LANES), everywhere(np.float32(0)))
+        return 0
+
+    return kernel
+
+
+def add_vectors() -> Callable[..., int]:
+    """out += source. Arguments: source, out, and how many vectors."""
+
+    def kernel(arena: Any, args: Any, feed: Any) -> int:
+        for j in range(args[2]):
+            source, out = advance(arena, args[0] + j * LANES), advance(arena, args[1] + j * LANES)
+            store(out, add(load(out, True), load(source, True)))
         return 0
 
     return kernel

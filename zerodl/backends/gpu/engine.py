@@ -12,6 +12,7 @@ import numpy as np
 
 from zerodl.backends import counter
 from zerodl.backends.arrays import ArrayEngine
+from zerodl.backends.cores import Cores
 from zerodl.backends.engine import Engine, Replay
 from zerodl.backends.gpu.plan import Plan, Segment, arena_floats
 from zerodl.backends.gpu.tiling import Card
@@ -71,7 +72,7 @@ class GpuEngine(OnCard):
     tf32 = False
     step_overhead = 1 << 21
 
-    def __init__(self, recording: Recording, runs: int) -> None:
+    def __init__(self, recording: Recording, runs: int, cores: Cores | None = None) -> None:
         super().__init__(recording, runs)
         limits = cp.cuda.Device().attributes
         card = Card(limits["MultiProcessorCount"], limits["MaxSharedMemoryPerBlockOptin"])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from zerodl.backends import Backend
+from zerodl.backends.cores import Cores
 from zerodl.backends.layout import divide_up
 from zerodl.lab.execution.datasets import Splits
 from zerodl.training.epochs import Budget, Trainable, train
@@ -107,7 +108,7 @@ def _free_gpu() -> Iterator[None]:
             _cards.notify()
 
 
-def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint) -> list[Outcome]:
+def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint, cores: Cores) -> list[Outcome]:
     task, runs = job.task, [member.run for member in job.members]
     splits = [rows[member.splits] for member in job.members]
 
@@ -115,7 +116,7 @@ def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint) -> list
         training = [own.train for own in splits]
         if task.backend is None:
             return Textbook(task.recipe, runs, training, checkpoint)
-        return Stack(task.recipe, runs, training, task.backend, checkpoint)
+        return Stack(task.recipe, runs, training, task.backend, checkpoint, cores)
 
     if job.warm_up:
         with np.errstate(all="ignore"):
@@ -132,13 +133,19 @@ def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint) -> list
     ]
 
 
-def work(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint = lambda: None) -> list[Outcome]:
-    """Train a job. A stack that raises is halved and tried again, for one run may be at fault, or memory short."""
+def work(
+    job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint = lambda: None, cores: Cores | None = None
+) -> list[Outcome]:
+    """Train a job. A stack that raises is halved and tried again, for one run may be at fault, or memory short.
+
+    It keeps to one core, unless it is given its part in several `cores`.
+    """
+    cores = cores or Cores(1)
     try:
-        with _free_gpu() if job.task.on_gpu else nullcontext():
-            return _train(job, rows, checkpoint)
+        with _free_gpu() if job.task.on_gpu else cores.in_use():
+            return _train(job, rows, checkpoint, cores)
     except (Exception, SystemExit) as error:
         if len(job.members) == 1:
             return job.failed(f"{type(error).__name__}: {error}")
     halves = job.pieces(divide_up(len(job.members), 2))
-    return [outcome for half in halves for outcome in work(half, rows, checkpoint)]
+    return [outcome for half in halves for outcome in work(half, rows, checkpoint, cores)]

@@ -14,6 +14,7 @@ from typing import Any
 import joblib
 from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
+from zerodl.backends.cores import Cores
 from zerodl.lab.execution.job import Finish, Job, Outcome, Stopped, work
 from zerodl.lab.execution.stacking import Backlog
 
@@ -26,13 +27,15 @@ def _drain(calls: Iterable[Any], finish: Finish, **options: Any) -> None:
 
 
 def _in_threads(backlog: Backlog, jobs: Iterable[Job], workers: int, finish: Finish, stop: threading.Event) -> None:
-    """Compiled code releases the GIL, so threads start at once and share the data."""
+    """Compiled code releases the GIL, so threads start at once and share the data. With fewer jobs left than
+    workers, each takes more of their cores."""
+    cores = Cores(workers)
 
     def checkpoint() -> None:
         if stop.is_set():
             raise Stopped
 
-    calls = (joblib.delayed(work)(job, backlog.rows(job), checkpoint) for job in jobs)
+    calls = (joblib.delayed(work)(job, backlog.rows(job), checkpoint, cores) for job in jobs)
     _drain(calls, finish, n_jobs=workers, backend="threading")
 
 
@@ -58,11 +61,12 @@ def _in_processes(backlog: Backlog, jobs: Iterator[Job], workers: int, finish: F
     When a process dies, the jobs then in flight are tried again `alone`, and then run by run.
     """
     started: dict[int, Job] = {}
+    cores = Cores(max(1, workers // len(backlog.waiting)))
 
     def calls() -> Iterator[Any]:
         for job in jobs:
             started[job.members[0].number] = job
-            yield joblib.delayed(work)(job, backlog.rows(job))
+            yield joblib.delayed(work)(job, backlog.rows(job), cores=cores)
 
     def done(outcomes: list[Outcome]) -> None:
         del started[outcomes[0].number]
