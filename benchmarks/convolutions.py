@@ -128,7 +128,11 @@ def main() -> None:
     for case in CASES:
         if args.only in case.name:
             best = measure(case, args.repeats)
-            times = [best["zerodl"], dense_work(problem(case)[0].architecture, case.batch) / peak, *(best[name] for name in PEERS)]
+            times = [
+                best["zerodl"],
+                dense_work(problem(case)[0].architecture, case.batch) / peak,
+                *(best[name] for name in PEERS),
+            ]
             cells = " | ".join(f"{float(f'{1e6 * seconds:.3g}'):,.0f}" for seconds in times)
             print(f"| {case.name} | **{min(times[2:]) / times[0]:.1f}** | {cells} |", flush=True)
 

@@ -30,8 +30,9 @@ def helpers(monkeypatch):
     for module, name in ((engine, "THREAD_WORK"), (plan, "TASK_COST"), (chunks, "SLICED_WORK")):
         monkeypatch.setattr(module, name, 1)
     monkeypatch.setattr(engine, "_plans", engine._plans.__wrapped__)
+    monkeypatch.setattr(engine, "SPELL_WORK", 1 << 23)
     monkeypatch.setattr(crew, "LOAD", crew.Load())
-    monkeypatch.setattr(crew, "REST", 0)
+    monkeypatch.setattr(crew, "FAIR_SHARE", 0)
     counts = []
 
     def with_helpers(replay, feed, count, tasks, real=crew.with_helpers):
@@ -70,13 +71,13 @@ def test_a_stack_takes_the_cores_that_others_leave(helpers):
 
 
 def test_helpers_rest_while_the_machine_is_busy(helpers, monkeypatch):
-    monkeypatch.setattr(crew, "REST", 30)
+    monkeypatch.setattr(crew, "FAIR_SHARE", 0.75)
     stack = Stack(*CASES["sparse"], cores=Cores(2))
     crew.LOAD.note(seconds=1, lost_seconds=0.1)
     assert not crew.LOAD.is_busy
     crew.LOAD.note(seconds=1, lost_seconds=0.4)
     stack.train(1)
-    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 31)
+    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 5)
     stack.train(1)
     assert helpers == [1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,9 +12,11 @@ import numpy as np
 from zerodl.backends.cpu import feed, sharing
 from zerodl.backends.cpu.compiler import entry
 
-EVIDENCE_SECONDS = 0.05  # Of shared work, before it is judged. Some systems count CPU time in coarse ticks.
-FAIR_SHARE = 0.8  # Of the time, which each thread must get. With less, others wait for it more than it helps.
-REST = 30  # After a bad spell, steps stay on one core for this many times as long.
+# Shared work is judged after this long. Windows counts a thread's time in ticks of 16 ms.
+EVIDENCE_SECONDS = 0.15 if sys.platform == "win32" else 0.01
+FAIR_SHARE = 0.75  # Of the time, which each thread must get. With less, others wait for it more than it helps.
+# After a bad spell, steps stay on one core for this many times as long, and longer after each further one.
+FIRST_REST, LONGEST_REST = 4, 256
 
 
 class Load:
@@ -21,6 +24,7 @@ class Load:
 
     def __init__(self) -> None:
         self.seconds = self.lost_seconds = self.busy_until = 0.0
+        self.rest = FIRST_REST
 
     @property
     def is_busy(self) -> bool:
@@ -29,10 +33,14 @@ class Load:
     def note(self, seconds: float, lost_seconds: float) -> None:
         """`lost_seconds` is how long the thread that fared worst was kept off its core."""
         self.seconds, self.lost_seconds = self.seconds + seconds, self.lost_seconds + lost_seconds
-        if self.seconds >= EVIDENCE_SECONDS:
-            if self.lost_seconds > (1 - FAIR_SHARE) * self.seconds:
-                self.busy_until = time.monotonic() + REST * self.seconds
-            self.seconds = self.lost_seconds = 0.0
+        if self.seconds < EVIDENCE_SECONDS:
+            return
+        if self.lost_seconds > (1 - FAIR_SHARE) * self.seconds:
+            self.busy_until = time.monotonic() + self.rest * self.seconds
+            self.rest = min(4 * self.rest, LONGEST_REST)
+        else:
+            self.rest = max(self.rest // 2, FIRST_REST)
+        self.seconds = self.lost_seconds = 0.0
 
 
 LOAD = Load()

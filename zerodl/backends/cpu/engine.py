@@ -14,6 +14,7 @@ from zerodl.backends.cores import Cores
 from zerodl.backends.cpu import crew, feed, sharing
 from zerodl.backends.cpu.compiler import entry
 from zerodl.backends.cpu.convolving import with_convolutions
+from zerodl.backends.cpu.memory import pieces
 from zerodl.backends.cpu.plan import SMALL_MATRIX, Plan
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.engine import Engine, Replay
@@ -21,6 +22,7 @@ from zerodl.backends.fusion import optimize
 from zerodl.backends.tape import Recording, Step, View
 
 THREAD_WORK = 1 << 21  # The least multiply-adds of a step, for each thread that shares it.
+SPELL_WORK = 1 << 31  # Some tens of milliseconds.
 LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
 ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's sum, so there lanes pay for longer.
 
@@ -100,25 +102,38 @@ class CpuEngine(Engine):
         return out
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        which = int(step is self.recording.evaluate)
-        return _Bound(self, self.plans[which], self.shared_plans[which] if self.shared_plans else None, x, labels)
+        return _Bound(self, step, x, labels)
 
 
 class _Bound:
     """A step's plans with their arenas and rows. It holds them, so that their addresses stay good."""
 
-    def __init__(self, engine: CpuEngine, alone: Plan, shared: Plan | None, *rows: np.ndarray) -> None:
-        self.alone, self.shared, self.cores, self.held = alone, shared, engine.cores, (engine.cells, rows)
+    def __init__(self, engine: CpuEngine, step: Step, *rows: np.ndarray) -> None:
+        which = int(step is engine.recording.evaluate)
+        self.alone, self.shared = engine.plans[which], engine.shared_plans[which] if engine.shared_plans else None
+        self.cores, self.held = engine.cores, (engine.cells, rows)
+        self.spell = max(1, SPELL_WORK // (engine.runs * sum(op.work for op in step)))
         self.entry, self.feed = entry(feed.replay, feed.REPLAY), np.zeros(feed.WORDS, np.int64)
         self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows]
-        self.stack = engine.cells.ctypes.data, engine.cells.strides[0], self.feed.ctypes.data, engine.runs, engine.width
+        arenas = engine.cells.ctypes.data, engine.cells.strides[0]
+        self.stack = *arenas, self.feed.ctypes.data, engine.runs, engine.width
+
+    def _replay(self, plan: Plan, picks: np.ndarray, first: int, steps: int) -> None:
+        pickers, length, batch = picks.shape
+        start, run_step = picks.ctypes.data + first * picks.strides[1], length * batch if pickers > 1 else 0
+        self.entry(*plan.extent, *self.stack, start, run_step, steps, batch)
 
     def __call__(self, picks: np.ndarray) -> None:
+        """Where steps can be shared, it looks again after each short spell whether there are cores for that."""
         assert picks.dtype == np.int32 and picks.flags.c_contiguous
-        pickers, steps, batch = picks.shape
-        arguments = *self.stack, picks.ctypes.data, steps * batch if pickers > 1 else 0, steps, batch
-        if self.shared and self.cores and self.cores.each > 1 and not crew.LOAD.is_busy:
-            replay, threads = partial(self.entry, *self.shared.extent, *arguments), self.shared.threads
-            crew.with_helpers(replay, self.feed, min(self.cores.each, threads) - 1, threads)
-        else:
-            self.entry(*self.alone.extent, *arguments)
+        length = picks.shape[1]
+        if not (self.shared and self.cores):
+            self._replay(self.alone, picks, 0, length)
+            return
+        for first, steps in pieces(length, self.spell):
+            threads = 1 if crew.LOAD.is_busy else min(self.cores.each, self.shared.threads)
+            if threads == 1:
+                self._replay(self.alone, picks, first, steps)
+            else:
+                replay = partial(self._replay, self.shared, picks, first, steps)
+                crew.with_helpers(replay, self.feed, threads - 1, self.shared.threads)

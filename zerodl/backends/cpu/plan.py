@@ -31,6 +31,7 @@ PANEL_VECTORS = 512  # 32 KB of the right factor stays in the first-level cache 
 SPARSE_SHARE = 0.55  # With more non-zeros than this, the dense kernel wins.
 TASK_COST = 1 << 14  # Elements read or written, which take some microseconds. Less is not worth another thread.
 PRODUCT_COST = 1 / 4  # Of a multiply-add, in such elements.
+TASK_VECTORS = 4  # With fewer for each task, columns are shared out too unevenly.
 TASK_ROWS = 24  # A product's rows are shared out in whole tiles.
 SMALL_MATRIX = 2048  # Up to this many weights, looking for zeros costs more than it saves.
 
@@ -54,6 +55,11 @@ def _tiles(total: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield whole, total - whole, total - whole
 
 
+def _elements(op: Op) -> int:
+    """About how many a map or a gather reads and writes."""
+    return op.work * len(op.inputs + op.outputs)
+
+
 def _role(view: View, cols: int) -> str:
     """How a map that is `cols` wide reads this input; see `maps.map_kernel`."""
     if view.shape == (1, 1):
@@ -72,6 +78,7 @@ class Plan:
         spilled = sliding.spilled_widths(step)
         self.layout = Layout(state, step, int if lanes else partial(_pitch_with_room, spilled))
         self.memory = Memory(self.layout, self.cell)
+        self.by_columns: set[View] = set()  # What threads share by columns, not by rows.
         words: Words = []
         for group in chunks.groups(step):
             self.memory.release_scratch()
@@ -93,8 +100,7 @@ class Plan:
         return [(first, end - first) for first, end in pairwise([*firsts, total])]
 
     def _by_rows(self, op: Op, words: Callable[[Op, Chunk], Words]) -> Words:
-        rows, cols = op.outputs[0].shape
-        parts = self._tasks(rows, rows * cols * len(op.inputs + op.outputs))
+        parts = self._tasks(op.outputs[0].rows, _elements(op))
         return shared([words(op, Chunk(first, count)) for first, count in parts], self.threads)
 
     def _vectors(self, cols: int) -> int:
@@ -104,7 +110,7 @@ class Plan:
         if isinstance(op, ConvolveBack):
             return Backward(self.memory, op, most_rows)
         if op.kind == "map":
-            return sliding.EachChunk(partial(self._map_rows, op))
+            return sliding.EachChunk(partial(self._map_part, op))
         return (sliding.Forward if op.kind == "convolve" else sliding.Pool)(self.memory, op, most_rows)
 
     def _in_chunks(self, group: list[Op], slices: list[list[Chunk]]) -> Words:
@@ -162,16 +168,26 @@ class Plan:
         )
 
     def _map(self, op: Op) -> Words:
-        return self._by_rows(op, self._map_rows)
+        """It is cut as the products around it are, so that each thread meets the numbers that it has in its cache."""
+        rows, cols = op.outputs[0].shape
+        if not any(view in self.by_columns and view.shape == (rows, cols) for view in op.inputs):
+            return self._by_rows(op, self._map_part)
+        self.by_columns |= op.writes
+        parts = self._tasks(self._vectors(cols), _elements(op))
+        return shared([self._map_part(op, Chunk(0, rows), *part) for part in parts], self.threads)
 
-    def _map_rows(self, op: Op, chunk: Chunk) -> Words:
+    def _map_part(self, op: Op, chunk: Chunk, first_vector: int = 0, vectors: int = 0) -> Words:
+        """On a chunk of the rows, and on all of their vectors unless some are given."""
         assert isinstance(op.formula, Formula)
         places = [self.memory.place(view, chunk) for view in op.inputs + op.outputs]
         _, rows, cols, down, _ = places[-1]
         roles = "".join(_role(view, cols) for view in op.inputs) + "o" * len(op.outputs)
-        flat = all(view.shape in ((1, 1), op.outputs[0].shape) for view in op.inputs)
-        counts = (1, (rows - 1) * down // LANES + self._vectors(cols)) if flat else (rows, self._vectors(cols))
-        fields = [n for place in places for n in (place.at, place.down if place.rows > 1 else 0)]
+        vectors = vectors or self._vectors(cols)
+        flat = vectors == self._vectors(cols) and all(view.shape in ((1, 1), op.outputs[0].shape) for view in op.inputs)
+        counts = (1, (rows - 1) * down // LANES + vectors) if flat else (rows, vectors)
+        fields: Words = []
+        for place, role in zip(places, roles, strict=True):
+            fields += [place.at + (first_vector * LANES if role in "mo" else 0), place.down if place.rows > 1 else 0]
         return call(maps.map_kernel, (maps.as_text(op.formula), roles, self.lanes, flat), *counts, *fields)
 
     def _dots(self, out: Place, a: Place, b: Place) -> Words:
@@ -211,17 +227,20 @@ class Plan:
         else:
             route = self._sparse_or_dense
         tasks = []
-        for share in self._shares(p):
+        for share in self._shares(op, p):
             tasks.append(route(share))
             self.memory.keep_scratch()
         return words + shared(tasks, self.threads)
 
-    def _shares(self, p: Product) -> list[Product]:
-        """Each task's rows of a product, or its columns where that makes more tasks."""
+    def _shares(self, op: Op, p: Product) -> list[Product]:
+        """Each task's rows of a product, or its columns. Columns are better, since each weight then stays in the
+        cache of one core."""
         cost = p.n * LANES * max(p.m * p.k * PRODUCT_COST, p.m + p.k)
         by_rows, by_columns = self._tasks(p.m, cost, TASK_ROWS), self._tasks(p.n, cost)
-        if len(by_rows) >= len(by_columns):
+        is_wide = p.n >= TASK_VECTORS * len(by_rows)
+        if len(by_columns) == 1 or not (is_wide or len(by_columns) > len(by_rows)):
             return [_rows(p, first, count) for first, count in by_rows]
+        self.by_columns |= op.writes
         return [_columns(p, first, count) for first, count in by_columns]
 
     def _sparse_outer(self, p: Product) -> Words:
