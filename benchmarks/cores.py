@@ -63,7 +63,7 @@ def main() -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     problems = {own.name: lambda own=own: (own.recipe, own.members[0], own.rows) for own in DENSE}
-    problems |= {case.name: partial(convolutions.problem, case) for case in CONVOLUTIONAL}  # type: ignore[misc]
+    problems |= {case.name: partial(convolutions.problem, case) for case in CONVOLUTIONAL}
     print("| Workload | One core, µs | Two cores, µs | Gain | Gain beside another program |\n|---|--:|--:|--:|--:|")
     for name, problem in problems.items():
         if args.only in name:

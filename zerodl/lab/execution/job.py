@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from zerodl.backends import Backend
 from zerodl.backends.cores import Cores
 from zerodl.backends.layout import divide_up
+from zerodl.lab.execution import cards
 from zerodl.lab.execution.datasets import Splits
 from zerodl.training.epochs import Budget, Trainable, train
 from zerodl.training.history import History
@@ -86,28 +85,6 @@ class Stopped(BaseException):
     """Ends a worker thread's job when the sweep is interrupted."""
 
 
-_cards = threading.Condition()
-_busy: set[int] = set()
-
-
-@contextmanager
-def _free_gpu() -> Iterator[None]:
-    """Hold a card that no other thread of this process is using."""
-    import cupy
-
-    every = set(range(cupy.cuda.runtime.getDeviceCount()))
-    with _cards:
-        _cards.wait_for(lambda: every - _busy)
-        _busy.add(card := min(every - _busy))
-    try:
-        with cupy.cuda.Device(card):
-            yield
-    finally:
-        with _cards:
-            _busy.remove(card)
-            _cards.notify()
-
-
 def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint, cores: Cores) -> list[Outcome]:
     task, runs = job.task, [member.run for member in job.members]
     splits = [rows[member.splits] for member in job.members]
@@ -142,7 +119,7 @@ def work(
     """
     cores = cores or Cores(1)
     try:
-        with _free_gpu() if job.task.on_gpu else cores.in_use():
+        with cards.CARDS.one() if job.task.on_gpu else cores.in_use():
             return _train(job, rows, checkpoint, cores)
     except (Exception, SystemExit) as error:
         if len(job.members) == 1:
