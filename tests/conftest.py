@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -80,11 +81,34 @@ def environment(**extra):
     return os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])} | extra
 
 
+STARTED = []
+
+
+def _as_from_a_terminal():
+    """A shell ignores SIGINT in what it runs in the background, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start(*arguments, cwd, module="experiments.run", **extra):
     """A real process, in a process group of its own."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
-    return subprocess.Popen(command, cwd=cwd, env=environment(**extra), **options)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    if os.name == "posix":
+        options |= {"start_new_session": True, "preexec_fn": _as_from_a_terminal}
+    STARTED.append(subprocess.Popen(command, cwd=cwd, env=environment(**extra), **options))
+    return STARTED[-1]
+
+
+@pytest.fixture(autouse=True)
+def no_process_is_left():
+    """However a test ends, so do the processes that it started, and theirs."""
+    yield
+    while STARTED:
+        process = STARTED.pop()
+        if process.returncode is None:  # It has not been waited for, so its id is still its own.
+            os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+            process.wait()
+        process.stdout.close()
 
 
 def finish(process, status=0):

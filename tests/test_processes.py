@@ -121,54 +121,70 @@ def test_failures_stay_local_and_are_tried_again(tmp_path):
     assert "4 already stored, 4 to train" in finish(start(*sweep, "dry_run=true", cwd=tmp_path))
 
 
-@pytest.fixture
-def cluster(tmp_path_factory):
-    """A scheduler and two workers on loopback, in a folder that the sweep does not share."""
-    distributed = pytest.importorskip("distributed")
-    elsewhere = tmp_path_factory.mktemp("workers")
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    card = elsewhere / "scheduler.json"
-    processes = [start("scheduler", "--port", 0, "--scheduler-file", card, *local, module="dask", cwd=elsewhere)]
-    try:
+class Cluster:
+    """A scheduler and its workers on loopback, in a folder that the sweep does not share."""
+
+    LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+    def __init__(self, folder):
+        self.folder, card = folder, folder / "scheduler.json"
+        self.processes = [
+            start("scheduler", "--port", 0, "--scheduler-file", card, *self.LOCAL, module="dask", cwd=folder)
+        ]
         # Nothing connects until the scheduler has chosen its port and is up.
         wait_until(lambda: card.exists() and card.read_text().rstrip().endswith("\n}"))
-        address = json.loads(card.read_text())["address"]
-        worker = ["worker", address, "--nthreads", 1, "--no-nanny", *local]
-        processes += [
-            start(*worker, "--local-directory", elsewhere / name, module="dask", cwd=elsewhere) for name in "ab"
-        ]
-        client = distributed.Client(address, timeout=60, set_as_default=False)
-        client.wait_for_workers(2, timeout=60)
-        yield address, processes, client
-        with suppress(TimeoutError):  # Only tidying up: the processes are killed next.
-            client.close(timeout=5)
-    finally:
-        for process in processes:
-            process.kill()
-            process.communicate()
+        self.address = json.loads(card.read_text())["address"]
+
+    def add_worker(self, preload=""):
+        """It runs this code first."""
+        own = self.folder / str(len(self.processes))
+        own.mkdir()
+        (own / "first.py").write_text(preload)
+        options = "--nthreads", 1, "--no-nanny", "--local-directory", own, "--preload", own / "first.py"
+        self.processes.append(start("worker", self.address, *options, *self.LOCAL, module="dask", cwd=own))
+        return self.processes[-1]
 
 
-def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(tmp_path, cluster, unbroken):
-    address, processes, _ = cluster
-    sweep = start(*LONG, f"cluster={address}", cwd=tmp_path)
-    wait_until(lambda: stored(tmp_path) >= 8)
-    processes[1].kill()
+@pytest.fixture
+def cluster(tmp_path_factory):
+    pytest.importorskip("distributed")
+    return Cluster(tmp_path_factory.mktemp("workers"))
+
+
+def said(process, words):
+    """Read what it prints, up to these words."""
+    assert any(words in line for line in process.stdout)
+
+
+def test_a_cluster_gives_the_local_result_although_its_only_worker_is_replaced(tmp_path, cluster, unbroken):
+    sweep = start(*LONG, f"cluster={cluster.address}", cwd=tmp_path)
+    said(sweep, "Waiting for a Dask worker to join")
+    worker = cluster.add_worker()
+    wait_until(lambda: stored(tmp_path) >= 4)
+    worker.kill()
+    said(sweep, "Waiting for a Dask worker to join")
     assert stored(tmp_path) < 48
+    worker, _ = cluster.add_worker(), cluster.add_worker()
+    wait_until(lambda before=stored(tmp_path): stored(tmp_path) >= before + 4)  # noqa: B008
+    worker.kill()
     finish(sweep)
     assert curves(tmp_path) == unbroken
 
 
 def test_a_cluster_gets_users_code_and_its_workers_are_checked(tmp_path, cluster):
-    address, _, client = cluster
-    assert "8 to train" in finish(start(*own_initializer(tmp_path), f"cluster={address}", cwd=tmp_path))
-    edit = "import zerodl.lab.execution.provenance as p; p.engine_fingerprint = lambda: 'zerodl 0.0.1'"
-    client.run(exec, edit, {}, workers=list(client.nthreads())[:1])
-    assert "has zerodl 0.0.1, but this machine has" in finish(start(f"cluster={address}", cwd=tmp_path), status=2)
+    worker = cluster.add_worker()
+    assert "8 to train" in finish(start(*own_initializer(tmp_path), f"cluster={cluster.address}", cwd=tmp_path))
+    worker.kill()
+    cluster.add_worker(
+        "import types, zerodl.lab.execution.roster as roster\n"
+        "roster.sys = types.SimpleNamespace(version_info=types.SimpleNamespace(major=3, minor=99))"
+    )
+    assert "Python 3.99, but this machine has" in finish(start(f"cluster={cluster.address}", cwd=tmp_path), status=2)
 
 
 PRETEND = """
 from dataclasses import replace
-from zerodl.lab.execution import cluster, job
+from zerodl.lab.execution import cards, cluster, job, roster
 from zerodl import Backend, InputError
 
 def backend(device):
@@ -178,30 +194,37 @@ def backend(device):
 
 def work(given, splits):
     assert has_gpu or not given.task.on_gpu
+    open("first card", "w").write(str(cards.CARDS.first))
     return job.work(replace(given, task=replace(given.task, backend=Backend())), splits)
 
-cluster.Backend, cluster.work = backend, work
+roster.Backend, cluster.work = backend, work
 """
 
 
-def test_gpu_stacks_go_only_to_workers_that_have_a_card(tmp_path, cluster):
+def test_gpu_stacks_go_only_to_workers_that_have_a_card_even_new_ones(tmp_path, cluster, unbroken):
     """The card is pretended, so this tests the routing alone."""
-    address, _, client = cluster
-    sweep = ["device=cpu,gpu", "hidden=range(4,12)", "steps=50", "seeds=2", "name=a", f"cluster={address}"]
-    client.run(exec, "has_gpu = False" + PRETEND, {})
-    assert "no worker of the cluster has a GPU: no card here" in finish(start(*sweep, cwd=tmp_path), status=2)
-    client.run(exec, "has_gpu = True" + PRETEND, {}, workers=list(client.nthreads())[:1])
-    finish(start(*sweep, cwd=tmp_path))
-    assert list(pd.read_csv(tmp_path / "results/a/runs.csv").status) == ["ok"] * 32
+    keys = [*LONG, "device=gpu", f"cluster={cluster.address}"]
+    cluster.add_worker("has_gpu = False" + PRETEND)
+    assert "no worker of the cluster has a GPU: no card here" in finish(start(*keys, cwd=tmp_path), status=2)
+    worker = cluster.add_worker("has_gpu = True" + PRETEND)
+    said(worker, "Registered to")
+    sweep = start(*keys, cwd=tmp_path)
+    wait_until(lambda: stored(tmp_path) >= 2)
+    worker.kill()
+    said(sweep, "Waiting for a Dask worker with a GPU")
+    cluster.add_worker("has_gpu = True" + PRETEND)
+    finish(sweep)
+    assert curves(tmp_path) == unbroken
+    assert (cluster.folder / "2" / "first card").read_text() == (cluster.folder / "3" / "first card").read_text()
 
 
 def test_a_lost_scheduler_ends_the_sweep_with_a_clear_error(tmp_path, cluster):
-    address, processes, client = cluster
-    client.close()
-    sweep = start(*LONG, f"cluster={address}", cwd=tmp_path)
+    cluster.add_worker()
+    sweep = start(*LONG, f"cluster={cluster.address}", cwd=tmp_path)
     wait_until(lambda: stored(tmp_path) >= 2)
-    processes[0].kill()
-    assert "was lost" in finish(sweep, status=2)
+    cluster.processes[0].kill()
+    printed = finish(sweep, status=2)
+    assert "was lost" in printed and "Traceback" not in printed
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, dead_address):

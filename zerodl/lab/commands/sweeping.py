@@ -59,7 +59,8 @@ def run_sweep(grid: Grid) -> Results | None:
     if grid.options.cluster:
         with suppress(ImportError):  # Importing it sets its own level. If it is missing, the sweep says so later.
             import_module("distributed")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):  # What goes wrong there is told in our own words.
+            logging.getLogger(name).setLevel(logging.CRITICAL)
     target, printer = session.folder_of(grid), Printer()
     with session.opened(grid, printer, target) as sweep:
         if grid.options.dry_run:

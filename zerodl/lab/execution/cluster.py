@@ -1,33 +1,29 @@
-"""Running jobs on a Dask cluster. Workers need zerodl, but no shared disk."""
+"""Running jobs on a Dask cluster, whose workers may come and go. They need zerodl, but no shared disk."""
 
 from __future__ import annotations
 
-import itertools
+import pickle
+import queue
+import time
+import warnings
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from zerodl.backends import Backend
 from zerodl.checks.errors import InputError
-from zerodl.lab.execution import provenance
 from zerodl.lab.execution.datasets import Cut, Splits
 from zerodl.lab.execution.job import Finish, Job, Outcome, work
+from zerodl.lab.execution.roster import Roster, software
 from zerodl.lab.execution.stacking import Backlog
 
-LEAST_IN_FLIGHT, IN_FLIGHT_PER_THREAD = 256, 4
+IN_FLIGHT_PER_THREAD = 3
 CONNECT_SECONDS = 5
-
-
-def _survey(need_gpu: bool) -> tuple[str, str | None]:
-    """On a worker: its engine, and why it cannot use a GPU."""
-    try:
-        Backend("gpu" if need_gpu else "cpu").engine()
-    except InputError as error:
-        return provenance.engine_fingerprint(), str(error)
-    return provenance.engine_fingerprint(), None
+ROLL_CALL_SECONDS = 0.5  # How often the workers are counted.
 
 
 @cache
@@ -35,13 +31,12 @@ def _one_blas_thread() -> None:
     threadpool_limits(1)
 
 
-def _work(pickled_job: bytes, rows: Mapping[int, Splits], engine: str) -> list[Outcome]:
+def _work(pickled_job: bytes, rows: Mapping[int, Splits], drivers_software: str) -> list[Outcome]:
     """The job comes pickled, since Dask itself would send only the names of the user's functions."""
-    job = cloudpickle.loads(pickled_job)
-    if engine != provenance.engine_fingerprint():  # This worker joined after the survey.
-        return job.failed(f"a worker has {provenance.engine_fingerprint()}, but the driver has {engine}")
+    if software() != drivers_software:  # This worker has only just joined, and the roll call will name it.
+        raise RuntimeError(f"a worker has {software()}")
     _one_blas_thread()
-    return work(job, rows)
+    return work(cloudpickle.loads(pickled_job), rows)
 
 
 def _connect(address: str) -> Any:
@@ -55,72 +50,125 @@ def _connect(address: str) -> Any:
         raise InputError(f"cluster={address} cannot be reached ({error}); is `dask scheduler` running there?") from None
 
 
+class Ticket(NamedTuple):
+    """A job on its way. A GPU's job is `tied_to` the workers that had a card when it was sent."""
+
+    job: Job
+    is_second_try: bool = False
+    tied_to: frozenset[str] | None = None
+
+
 class Cluster:
     """Connects when the first run is to be trained, and stays connected until `close`."""
 
     def __init__(self, address: str, note: Callable[[str], None]) -> None:
         self.address, self.note = address, note
-        self._client: Any = None
+        self.client: Any = None
         self._sent: dict[Cut, Any] = {}
 
-    def _usable_workers(self, need_gpu: bool) -> list[str]:
-        """Check every worker, and return those with a GPU if one is needed."""
-        if not self._client.nthreads():
-            self.note("Waiting for a Dask worker to join.")
-            self._client.wait_for_workers(1)
-        engine, problems = provenance.engine_fingerprint(), dict[str, str | None]()
-        for address, answer in self._client.run(_survey, need_gpu, on_error="return").items():
-            failed = isinstance(answer, BaseException)
-            has, problems[address] = (f"no usable zerodl ({answer})", None) if failed else answer
-            if has != engine:
-                raise InputError(
-                    f"the worker {address} has {has}, but this machine has {engine}; install the same on both"
-                )
-        if all(problems.values()):
-            raise InputError(f"no worker of the cluster has a GPU: {next(iter(problems.values()))}")
-        return [address for address, problem in problems.items() if not problem]
-
-    def _rows(self, backlog: Backlog, job: Job) -> dict[int, Any]:
-        """Each set of rows goes to each worker once. A worker that joins later copies it from the others."""
+    def rows(self, backlog: Backlog, job: Job) -> dict[int, Any]:
+        """Each set of rows is sent once, as a task. So the scheduler keeps it, and can give it to any later worker."""
         rows = {}
         for at in {member.splits for member in job.members}:
             cut = backlog.cuts[at]
             if cut not in self._sent:
-                self._sent[cut] = self._client.scatter([backlog.datasets.splits(cut)], broadcast=True, hash=False)[0]
+                pickled = pickle.dumps(backlog.datasets.splits(cut), pickle.HIGHEST_PROTOCOL)
+                self._sent[cut] = self.client.submit(pickle.loads, pickled, pure=False)
             rows[at] = self._sent[cut]
         return rows
 
     def run(self, backlog: Backlog, finish: Finish) -> None:
-        client = self._client = self._client or _connect(self.address)
-        from distributed import as_completed
-
-        with_gpu = self._usable_workers(any(task.on_gpu for task in backlog.tasks))
-        threads = sum(client.nthreads().values())
-        waiting = itertools.chain(backlog.jobs(len(with_gpu), gpu=True), backlog.jobs(threads, gpu=False))
-        running: dict[Any, Job] = {}
-        finished = as_completed(loop=client.loop)
-
-        def submit(count: int) -> None:
-            for job in itertools.islice(waiting, count):
-                arguments = cloudpickle.dumps(job), self._rows(backlog, job), provenance.engine_fingerprint()
-                future = client.submit(_work, *arguments, pure=False, workers=with_gpu if job.task.on_gpu else None)
-                running[future] = job
-                finished.add(future)
-
-        submit(max(LEAST_IN_FLIGHT, IN_FLIGHT_PER_THREAD * threads))
-        for future in finished:
-            job = running.pop(future)
-            try:
-                outcomes = future.result()
-            except Exception as error:
-                outcomes = job.failed(f"the cluster lost this stack: {type(error).__name__}")
-            finish(outcomes)
-            if client.status != "running":
-                raise InputError(
-                    f"cluster={self.address} was lost. Finished runs are stored; repeat the command to resume"
-                )
-            submit(1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="distributed")  # On large tasks, and versions that we check.
+            self.client = self.client or _connect(self.address)
+            _Dispatch(self, backlog, finish).run()
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
+        if self.client:
+            with suppress(OSError):
+                self.client.close(timeout=CONNECT_SECONDS)
+
+
+class _Dispatch:
+    """One round of jobs. `waiting` has those for a CPU under False, and those for a GPU under True."""
+
+    def __init__(self, cluster: Cluster, backlog: Backlog, finish: Finish) -> None:
+        self.cluster, self.client, self.backlog, self.finish = cluster, cluster.client, backlog, finish
+        self.roster = Roster(self.client, need_gpu=any(task.on_gpu for task in backlog.tasks))
+        self.waiting: dict[bool, deque[Ticket]] = {}
+        self.running: dict[Any, Ticket] = {}
+        self.ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.last_roll_call, self.wanted = 0.0, ""
+
+    def _say_wanted(self, worker: str) -> None:
+        if worker and worker != self.wanted:
+            self.cluster.note(f"Waiting for {worker} to join.")
+        self.wanted = worker
+
+    def _roll_call(self) -> None:
+        """Dask itself moves a lost worker's jobs to others, but only among those that a job is tied to."""
+        try:
+            if self.client.status != "running":
+                raise ConnectionError
+            self.roster.refresh()
+        except OSError:
+            raise InputError(
+                f"cluster={self.cluster.address} was lost. Finished runs are stored; repeat the command to resume"
+            ) from None
+        self.last_roll_call = time.monotonic()
+        for future, ticket in list(self.running.items()):
+            if ticket.tied_to is not None and not ticket.tied_to & self.roster.workers.keys() and not future.done():
+                future.cancel()
+                self.waiting[True].appendleft(self.running.pop(future))
+        if not self.roster.workers:
+            self._say_wanted("a Dask worker")
+        elif self.waiting.get(True) and not self.roster.able(gpu=True):
+            self._say_wanted("a Dask worker with a GPU")
+        else:
+            self._say_wanted("")
+
+    def _submit(self, gpu: bool) -> None:
+        able, waiting = self.roster.able(gpu), self.waiting[gpu]
+        room = IN_FLIGHT_PER_THREAD * sum(able.values())
+        room -= sum(ticket.job.task.on_gpu == gpu for ticket in self.running.values())
+        for _ in range(min(room, len(waiting))):
+            ticket = waiting.popleft()._replace(tied_to=frozenset(able) if gpu else None)
+            arguments = cloudpickle.dumps(ticket.job), self.cluster.rows(self.backlog, ticket.job), software()
+            future = self.client.submit(_work, *arguments, pure=False, workers=list(able) if gpu else None)
+            self.running[future] = ticket
+            future.add_done_callback(self.ended.put)
+
+    def _collect(self, future: Any) -> None:
+        """A job whose workers keep dying may be to blame, or only the job beside it. So it gets one more try."""
+        ticket = self.running.pop(future)
+        try:
+            outcomes = future.result()
+        except Exception as error:
+            self._roll_call()
+            if not ticket.is_second_try:
+                self.waiting[ticket.job.task.on_gpu].append(ticket._replace(is_second_try=True))
+                return
+            outcomes = ticket.job.failed(f"the cluster lost this stack: {type(error).__name__}")
+        self.finish(outcomes)
+
+    def _start(self) -> None:
+        self._roll_call()
+        while not self.roster.workers:
+            time.sleep(ROLL_CALL_SECONDS)
+            self._roll_call()
+        if not self.roster.able(gpu=True):
+            problem = next(iter(self.roster.workers.values())).gpu_problem
+            raise InputError(f"no worker of the cluster has a GPU: {problem}")
+        shares = {False: sum(self.roster.able(gpu=False).values()), True: len(self.roster.able(gpu=True))}
+        self.waiting = {gpu: deque(map(Ticket, self.backlog.jobs(count, gpu))) for gpu, count in shares.items()}
+
+    def run(self) -> None:
+        self._start()
+        while self.running or any(self.waiting.values()):
+            self._submit(gpu=True)
+            self._submit(gpu=False)
+            with suppress(queue.Empty):
+                if (future := self.ended.get(timeout=ROLL_CALL_SECONDS)) in self.running:
+                    self._collect(future)
+            if time.monotonic() > self.last_roll_call + ROLL_CALL_SECONDS:
+                self._roll_call()
