@@ -23,6 +23,9 @@ FLAT = 0.05  # A slope below this share of the activation's steepest passes next
 DRIFT, CHANGE = 5, 30  # A spread that shrinks or grows by the second factor has vanished or exploded.
 MANY_STUCK = 0.25
 PERCENTILES = (5, 25, 50, 75, 95)
+BINS = 31  # Odd, so that in a symmetric range 0 is the middle of a bin.
+TAIL = 0.1  # The percentage of values at each end that may fall outside a histogram.
+BOUND = 10  # An activation that stays within this is bounded.
 HUGE = 1e300  # Stands for what overflowed, which JSON cannot hold.
 
 
@@ -32,6 +35,7 @@ class Diagnosis:
     `gradients`, the `stuck` share and the activations' `percentiles`.
 
     `finding` says it in words. It is `alarming` if units are identical, or the signal or gradient is lost.
+    `histograms` count all seeds' activations in equal bins over `histogram_range`. Format 1 did not store them.
     """
 
     activations: list[float]
@@ -40,6 +44,8 @@ class Diagnosis:
     percentiles: list[list[float]]
     finding: str
     alarming: bool = False
+    histograms: list[list[int]] | None = None
+    histogram_range: list[float] | None = None
 
 
 class _Measured(NamedTuple):
@@ -48,6 +54,15 @@ class _Measured(NamedTuple):
     stuck: float
     identical: bool
     percentiles: np.ndarray
+    sample: np.ndarray
+    bounds: np.ndarray | None
+    silent: bool  # Whether its activations, and the gradients of all the network's weights, are exactly 0.
+
+
+def _bounds(activation: Activation) -> np.ndarray | None:
+    """Its values far to the left and to the right, if it levels off on both sides."""
+    ends = activation.value(np.array([-80.0, 80.0]))
+    return ends if abs(ends).max() < BOUND else None
 
 
 def _stuck_share(activation: Activation, x: np.ndarray, y: np.ndarray) -> float:
@@ -55,16 +70,19 @@ def _stuck_share(activation: Activation, x: np.ndarray, y: np.ndarray) -> float:
     line = np.linspace(-8, 8, 161)
     steepest = np.max(activation.slope(line, activation.value(line)) + 0.0)
     flat = abs(activation.slope(x, y) + np.zeros_like(x)) < FLAT * steepest
-    bounded = abs(activation.value(np.array([-80.0, 80.0]))).max() < 10
-    return float((flat if bounded else flat.all(0)).mean())
+    return float((flat.all(0) if _bounds(activation) is None else flat).mean())
 
 
-def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray, units: int) -> _Measured:
+def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray, units: int, weights_move: bool) -> _Measured:
     """On images, the `units` are the channels, and each pixel counts as a row."""
     by_unit = y.reshape(-1, units)
     identical = units > 1 and bool((by_unit == by_unit[:, :1]).all())
-    stuck = _stuck_share(layer.activation, layer.x.reshape(-1, units), by_unit) if isinstance(layer, Activate) else 0.0
-    return _Measured(y.std(), dx.std() * len(y), stuck, identical, np.percentile(y[::4], PERCENTILES))
+    stuck, bounds = 0.0, None
+    if isinstance(layer, Activate):
+        stuck, bounds = _stuck_share(layer.activation, layer.x.reshape(-1, units), by_unit), _bounds(layer.activation)
+    sample, silent = y[::4].flatten(), not weights_move and not y.any()
+    percentiles = np.percentile(sample, PERCENTILES)
+    return _Measured(y.std(), dx.std() * len(y), stuck, identical, percentiles, sample, bounds, silent)
 
 
 def _hidden(model: Model) -> list[Layer]:
@@ -88,7 +106,20 @@ def _measure(architecture: Architecture, init: Initializer, rows: Rows, seed: in
     model.backward(need_dx=True)
     passes = {layer: (y, chain.passed[layer]) for chain in model.chains for layer, y in chain.outputs.items()}
     units = {model.layers[name]: spec.shape_after(shape)[-1] for name, (spec, _, shape) in architecture.placed.items()}
-    return [_measure_layer(layer, *passes[layer], units[layer]) for layer in _hidden(model)]
+    weights_move = any(own.gradient.any() for own in model.parameters.values() if own.kind == WEIGHT)
+    return [_measure_layer(layer, *passes[layer], units[layer], weights_move) for layer in _hidden(model)]
+
+
+def _histograms(by_seed: list[list[_Measured]]) -> tuple[list[list[int]], list[float]]:
+    """All layers share one range. It covers the whole of a bounded activation's, so that saturation is at its ends."""
+    samples = [np.concatenate([own.sample for own in layer]) for layer in zip(*by_seed, strict=True)]
+    samples = [sample[abs(sample) < HUGE] for sample in samples]
+    ends = [end for sample in samples if len(sample) for end in np.percentile(sample, (TAIL, 100 - TAIL))]
+    ends += [end for own in by_seed[0] if own.bounds is not None for end in own.bounds]
+    low, high = float(min(ends, default=0)), float(max(ends, default=0))
+    if np.isclose(low, high, atol=1 / HUGE):
+        low, high = low - max(1, abs(low)), high + max(1, abs(high))
+    return [np.histogram(sample, BINS, (low, high))[0].tolist() for sample in samples], [low, high]
 
 
 def _is_lost(factor: float) -> bool:
@@ -116,7 +147,9 @@ def at_start(architecture: Architecture, init: Initializer, rows: Rows, seeds: S
         return np.nan_to_num(np.median(measured, axis=0), nan=HUGE, posinf=HUGE)
 
     activations, gradients, stuck = median("activations"), median("gradients"), median("stuck")
-    if median("identical").all():
+    if median("silent").all():
+        finding, alarming = "every activation and weight gradient is exactly 0, so no weight moves", True
+    elif median("identical").all():
         finding = "all units of a layer are identical, so they get the same gradient and can never come to differ"
         alarming = True
     else:
@@ -124,4 +157,4 @@ def at_start(architecture: Architecture, init: Initializer, rows: Rows, seeds: S
         back = back if np.isfinite(back) else 1.0
         finding, alarming = _in_words(growth, back, stuck), _is_lost(growth) or _is_lost(back)
     lists = activations.tolist(), gradients.tolist(), stuck.tolist(), median("percentiles").tolist()
-    return Diagnosis(*lists, finding, alarming)
+    return Diagnosis(*lists, finding, alarming, *_histograms(by_seed))
