@@ -1,0 +1,21 @@
+"""A quicker start for the figures, in a process that is ours."""
+
+import sys
+from importlib import import_module
+
+UNUSED = ("scipy.stats", "scipy.cluster")
+
+
+def import_seaborn_quickly() -> None:
+    """seaborn takes these optional modules if it can, for plots that we do not draw. They are most of its import.
+
+    It then does without them for good, so only commands may call this: a notebook's user may want those plots.
+    """
+    hidden = [name for name in UNUSED if name not in sys.modules]
+    for name in hidden:
+        sys.modules[name] = None  # type: ignore[assignment]  # Python's way to make an import fail.
+    try:
+        import_module("seaborn")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
