@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from browsing import chromium
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import zerodl
@@ -63,13 +64,17 @@ def readable(monkeypatch):
     ("overrides", "expected", "words"),
     [
         ("seeds=1 lr=0.01,0.02", "", "cannot judge"),
-        ("experiment=initializers", "layers", "all units of a layer are identical"),
         (
-            "init=xavier,he hidden=4,8,12,16,20 lr=range(0.1,4.1,0.2) seeds=2",
-            "heat_map layers time_per_step",
+            "experiment=initializers",
+            "layers activations",
+            "zero does no better than chance: at the start, every activation and weight gradient is exactly 0",
+        ),
+        (
+            "init=xavier,he hidden=4,8 lr=range(0.1,4.1,0.2) seeds=2",
+            "effects trend heat_map layers activations",
             "Use timing=true",
         ),
-        ("init=xavier,he hidden=32 depth=1,3,12 seeds=3", "activations layers time_per_step trend", "depth: "),
+        ("init=xavier,he hidden=32 depth=1,3,12 seeds=3", "effects activations layers trend", "depth: "),
         (
             "experiment=modes timing=true seeds=3 trials=4",
             "curves_val_loss_by_time time_per_step tuning_lr",
@@ -88,7 +93,7 @@ def test_redrawing_needs_only_the_folder(cli):
     cli("run", "init=xavier,he", "epochs=2", "seeds=30", "name=a")
     shutil.move("results/a", "moved")
     shutil.rmtree("results")
-    verdict = "and behind in 30 of 30 seeds."
+    verdict = "behind in 30 of 30 seeds"
     assert verdict in cli(
         "report", "moved", "--metric", "train_loss", "--epoch", "1", "--format", "pdf", "--format", "svg"
     )
@@ -99,10 +104,21 @@ def test_redrawing_needs_only_the_folder(cli):
     assert "try moved" in cli("report", ".", status=2)
 
 
-def test_several_folders_are_compared_and_reused_times_are_not_ranked(cli):
+def test_a_repeated_sweep_leaves_no_older_figure_or_table(cli):
+    sweep = ["run", "lr=0.01,0.1", "seeds=2", *SMALL, "name=a"]
+    cli(*sweep)
+    cli("report", "results/a", "--metric", "test_loss", "--format", "svg", "--format", "tex", "--format", "md")
+    folder = Path("results/a")
+    assert "curves_test_loss.svg" in figures(folder) and "test\\_loss" in (folder / "tables/ranking.md").read_text()
+    (folder / "figures/final_of_mine.svg").write_text("mine")
+    cli(*sweep)
+    assert not list(folder.glob("*/*test_loss*")) and "final_of_mine.svg" in figures(folder)
+    assert "validation loss" in (folder / "figures/final.svg").read_text()
+    assert all("val\\_loss" in (folder / f"tables/ranking.{suffix}").read_text() for suffix in ("tex", "md"))
+
+
+def test_several_folders_are_compared(cli):
     cli("run", "init=zero", "hidden=4", *SMALL, "name=poor")
-    cli("run", "init=zero", "hidden=4,8", *SMALL, "name=wider")
-    assert "Reused runs are left out" in page("results/wider")
     cli("run", "hidden=16", *SMALL, "name=good")
     assert "good is best" in cli("report", "results/poor", "results/good")
     assert "final.png" in figures("results/comparison")
@@ -131,11 +147,8 @@ def test_users_text_stays_text_in_a_real_browser(cli, readable):
     assert set(zerodl.load("results/a").runs.data) == set(names)
     assert '"\'=cmd()"' in cli("predict", "results/a", names[0])
 
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (browser := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
-        pytest.skip("no Chromium on the PATH")
-    with sync_api.sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=browser).new_page()
+    with chromium() as browser:
+        tab = browser.new_page()
         events = []
         tab.on("dialog", lambda dialog: events.append(dialog.dismiss()))
         tab.on("request", lambda request: request.url.endswith("report.html") or events.append(request.url))
@@ -144,6 +157,5 @@ def test_users_text_stays_text_in_a_real_browser(cli, readable):
             tab.goto(Path("results/a/report.html").resolve().as_uri())
             assert tab.evaluate("document.documentElement.scrollWidth") <= width
             assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.width > 300)")
-        assert (
-            tab.inner_text("h1") == "<script>alert(1)</script>" and names[1] in tab.inner_text("table") and not events
-        )
+        assert tab.inner_text("h1").startswith("<script>alert(1)</script> (=1+1 $x^_$.csv and _<img")
+        assert names[1] in tab.inner_text("table") and not events

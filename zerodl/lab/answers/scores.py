@@ -58,10 +58,15 @@ class Scored:
         known = np.concatenate([self.costs, self.guesses])
         return float(known[np.isfinite(known)].max(initial=0))
 
+    @property
+    def mostly_diverged(self) -> bool:
+        """Whether at least half of the runs did."""
+        return bool(2 * self.diverged.sum() >= len(self.costs))
+
     @cached_property
     def cost(self) -> float:
-        """The mean over the runs. Infinite if at least half of them diverged."""
-        if 2 * self.diverged.sum() >= len(self.costs):
+        """The mean over the runs. Infinite if they mostly diverged."""
+        if self.mostly_diverged:
             return np.inf
         return float(np.where(self.diverged, self.worst, self.costs).mean())
 

@@ -18,7 +18,11 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--metric", choices=METRICS, help="what ranks the configurations (default: the sweep's own)")
     parser.add_argument("--epoch", type=int, help="judge at this epoch (default: the kept one)")
     parser.add_argument(
-        "--format", choices=("png", "svg", "pdf"), action="append", default=[], help="also save the figures as this"
+        "--format",
+        choices=("png", "svg", "pdf", "tex", "md"),
+        action="append",
+        default=[],
+        help="also save the figures as svg or pdf, or the tables as tex or md",
     )
     parser.add_argument(
         "--out", type=Path, help="where to write (default: DIR, or for several, comparison/ beside the first)"
@@ -26,7 +30,8 @@ def main(arguments: Sequence[str]) -> int:
     args = parser.parse_intermixed_args(arguments)
 
     from zerodl.lab.answers.answer import judge
-    from zerodl.lab.commands import terminal
+    from zerodl.lab.commands import plotting, terminal
+    from zerodl.lab.reporting import exports
     from zerodl.lab.results.files import MANIFEST
     from zerodl.lab.results.folder import require_own_page, updating
     from zerodl.lab.results.merge import read_all
@@ -39,8 +44,10 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError(f"{target} holds another sweep; choose another --out")
     require_own_page(target)
     target.mkdir(parents=True, exist_ok=True)
-    with updating(target) as staging:
-        write_report(answer, staging, tuple(args.format))
+    plotting.import_seaborn_quickly()
+    earlier = exports.earlier_files(target, answer.results)
+    with updating(target, earlier) as staging:
+        write_report(answer, staging, {*args.format, *exports.formats_of(earlier)})
     terminal.summarize(answer)
     terminal.point_to(target)
     return 0

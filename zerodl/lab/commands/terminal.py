@@ -5,21 +5,32 @@ from __future__ import annotations
 from pathlib import Path
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
 from zerodl.checks.text import printable
 from zerodl.lab.answers.answer import Answer
-from zerodl.lab.reporting import notes, standings, words
+from zerodl.lab.answers.outline import diagnosed
+from zerodl.lab.reporting import notes, standings, summary, words
 
-MOST_ROWS, MOST_CONTESTS, MOST_DETAILS, MOST_DIAGNOSES = 20, 16, 4, 3
+MOST_ROWS, MOST_DIAGNOSES = 20, 3
 LOG_WIDTH = 200
+GUTTER = 2
 
 
-def _drawn(ranking: standings.Table) -> list[str]:
+def _width(ranking: standings.Table) -> int:
+    return sum(max(map(cell_len, column)) + GUTTER for column in zip(ranking.header, *ranking.rows, strict=True))
+
+
+def _drawn(ranking: standings.Table, dispensable: list[str]) -> list[str]:
+    """A narrow terminal loses the `dispensable` columns, in that order, before a number is broken in two."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = LOG_WIDTH
+    for name in dispensable:
+        if _width(ranking) > console.width:
+            ranking = ranking.without(name)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in ranking.header:
         table.add_column(printable(name), overflow="fold")
@@ -30,15 +41,23 @@ def _drawn(ranking: standings.Table) -> list[str]:
     return [line.rstrip() for line in drawn.get().splitlines()[1:]]
 
 
+def _bad_starts(answer: Answer, said: str) -> list[str]:
+    alarming = [own for own in diagnosed(answer.results) if own.layers.alarming and own.layers.finding not in said]
+    return [f"At the start, with {own.name}, {own.layers.finding}." for own in alarming[:MOST_DIAGNOSES]]
+
+
 def summarize(answer: Answer) -> None:
-    ranking, results = standings.ranking_table(answer, MOST_ROWS), answer.results
-    print(f"\nBy {words.measure(answer)}:", *_drawn(ranking), sep="\n")
+    """The answer follows the table, so that it is still on the screen at the end."""
+    places = standings.places(answer)
+    ranking = standings.ranking_table(answer, places[:MOST_ROWS])
+    dispensable = ["why", "runs", standings.companion(answer).name, "interval", "behind"]
+    print(f"\nBy {words.measure(answer)}:", *_drawn(ranking, dispensable), sep="\n")
     lines = []
-    if unlisted := standings.row_count(answer) - len(ranking.rows):
-        lines.append(f"The report ranks {unlisted:,} more.")
-    lines += words.answer_lines(answer, MOST_CONTESTS, MOST_DETAILS) + notes.problems(results)
-    alarming = [own for own in notes.diagnosed(results) if own.layers.alarming][:MOST_DIAGNOSES]
-    lines += [f"At the start, with {own.name}, {own.layers.finding}." for own in alarming]
+    if len(places) > MOST_ROWS:
+        lines += [f"The report ranks {len(places) - MOST_ROWS:,} more.", ""]
+    sentences = summary.sentences(answer)
+    lines += [summary.title(answer), *(f"  {sentence}" for sentence in sentences), ""]
+    lines += notes.beside_summary(answer) + _bad_starts(answer, said=" ".join(sentences))
     lines += filter(None, [notes.saved_model(answer)])
     print(*map(printable, lines), sep="\n")
 

@@ -1,4 +1,4 @@
-"""What all figures share: theme, colours, axes, legends and saving."""
+"""What all figures share: theme, palette, axes, legends and saving."""
 
 from __future__ import annotations
 
@@ -16,17 +16,21 @@ import matplotlib as mpl
 import numpy as np
 import seaborn as sns
 from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from zerodl.backends.layout import divide_up
-from zerodl.checks.values import is_number, show
-from zerodl.lab.results.records import Results
+from zerodl.checks.text import one_line
+from zerodl.lab.reporting.notation import written
 
 WIDTH, DPI = 6.4, 130
 # Okabe and Ito's colours, which colour-blind readers tell apart, with the palest last.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999", "#882255", "#C9B800")
-MOST_IN_LEGEND = 12
+NEUTRAL = "#555555"
+MOST_TEXT_LINES = 3
+SMALLEST_PLAIN_TICK = 1e-5
+WIDE_RANGE = 20  # A key whose values span this factor goes on a logarithmic axis.
 
 
 @contextmanager
@@ -57,7 +61,9 @@ class Drawing:
     figure: Figure
 
     def png(self) -> bytes:
-        self.figure.savefig(image := io.BytesIO(), format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+        """Straight from the canvas, since `savefig` draws everything twice."""
+        self.figure.set_dpi(DPI)
+        FigureCanvasAgg(self.figure).print_png(image := io.BytesIO(), pil_kwargs={"compress_level": 3})
         return image.getvalue()
 
     def save(self, folder: Path, formats: Sequence[str]) -> bytes:
@@ -69,36 +75,14 @@ class Drawing:
         return png
 
 
-class Colours:
-    """One key of a sweep decides the colours, so each of its values looks the same in every figure."""
-
-    def __init__(self, results: Results) -> None:
-        self.results = results
-        counts = {key: len(self.levels(key)) for key in results.axes}
-        self.key = next((key for key in counts if counts[key] <= len(PALETTE)), next(iter(counts), None))
-        self.others = [key for key in results.axes if key != self.key]
-        values = self.levels(self.key) if self.key else [None]
-        shades: Any = PALETTE if len(values) <= len(PALETTE) else sns.color_palette("viridis", len(values))
-        self._by_value = dict(zip(values, shades, strict=False))
-
-    def levels(self, key: str) -> list[Any]:
-        values = list(dict.fromkeys(self.results.value(at, key) for at in self.results.judged))
-        return sorted(values) if all(map(is_number, values)) else values
-
-    def __call__(self, at: int) -> Any:
-        return self._by_value[self.results.value(at, self.key) if self.key else None]
-
-    def legend(self, figure: Figure, extra: Sequence[Line2D] = ()) -> None:
-        """`extra` are further entries, each with its label."""
-        shown = list(self._by_value.items())[:: divide_up(len(self._by_value), MOST_IN_LEGEND)] if self.key else []
-        names = ["none" if value is None else show(value) for value, _ in shown]
-        lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in shown]
-        legend(figure, [*lines, *extra], names + [str(line.get_label()) for line in extra], self.key)
+def caption(*sentences: str) -> str:
+    """Empty ones are left out."""
+    return " ".join(filter(None, sentences))
 
 
-def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str], title: str | None = None) -> None:
+def legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str], title: str | None = None) -> None:
     if handles:
-        names = [shorten(name, 60) for name in names]
+        names = [shorten(name, 56) for name in names]
         columns = max(1, min(len(names), 6, 84 // (max(map(len, names)) + 7)))
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(names) / columns))
         figure.legend(handles, names, title=title, loc="outside lower center", ncols=columns, frameon=False)
@@ -106,23 +90,28 @@ def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str], title: 
 
 def shorten(text: str, most: int) -> str:
     """Cut the middle, since paths and long labels differ most at their ends."""
+    text = one_line(text)
     return text if len(text) <= most else f"{text[: most // 3]}…{text[-(2 * most // 3) :]}"
 
 
 def wrap(text: str, width: int) -> str:
-    return textwrap.fill(shorten(text, 2 * width - 10), width)
+    return textwrap.fill(shorten(text, MOST_TEXT_LINES * width - 16), width)
 
 
-def panels(titles: Sequence[str], height: float = 3.5, **options: Any) -> tuple[Figure, list[Any]]:
-    """One pair of axes for each title, two to a row."""
-    columns, rows = min(2, len(titles)), math.ceil(len(titles) / 2)
-    figure = Figure((WIDTH, height if columns == 1 else 0.7 + 0.6 * height * rows), layout="constrained")
+def panels(titles: Sequence[str], height: float = 3.5, columns: int = 2, **options: Any) -> tuple[Figure, list[Axes]]:
+    """One pair of axes for each title. `height` is that of a lone panel, and several are smaller."""
+    columns = min(columns, len(titles))
+    rows = math.ceil(len(titles) / columns)
+    names = [wrap(title, max(24, 64 // columns)) for title in titles]
+    row_height = height * (0.6 if columns < 3 else 0.45) + 0.16 * max(name.count("\n") for name in names)
+    figure = Figure((WIDTH, height if columns == 1 else 0.7 + row_height * rows), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(wrap(title, 36 if columns > 1 else 70), fontsize="medium")
-    for spare in grid[len(titles) :]:
-        spare.remove()
-        grid[len(titles) - 2].tick_params(labelbottom=True)
+    for axes, name in zip(grid, names, strict=False):
+        if name:  # Given its height, a title need not measure the ticks to find room.
+            axes.set_title(name, fontsize="medium" if columns < 3 else "small", y=1)
+    for at in range(len(titles), len(grid)):
+        grid[at].remove()
+        grid[at - columns].tick_params(labelbottom=True)
     return figure, grid[: len(titles)]
 
 
@@ -131,18 +120,36 @@ def name_axes(figure: Figure, x: str, y: str) -> None:
         place = axes.get_subplotspec()
         lowest = place is not None and place.num1 + place.get_gridspec().ncols >= len(figure.axes)
         axes.set(xlabel=x if lowest else "", ylabel=y if place and place.is_first_col() else "")
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():  # Or else its ticks are measured at each drawing, to place an empty label.
+                axis.set_label_coords(0.5, 0.5)
 
 
-def log_scale(axes: Any, side: str, values: Any) -> None:
-    """A log axis with plain tick labels. Left linear where `values` span too little for that to help."""
+def log_scale(axes: Axes, side: str, values: Sequence[object] | np.ndarray, most_ticks: int | None = None) -> None:
+    """A log axis whose tick labels share a notation. Left linear where `values` span too little for that to help."""
     values = np.asarray(values, float)
     values = values[np.isfinite(values) & (values > 0)]
     if not len(values) or values.max() < 3 * values.min():
         return
     getattr(axes, f"set_{side}scale")("log")
     axis, decades = getattr(axes, f"{side}axis"), np.log10(values.max()) - np.log10(values.min())
-    axis.set_major_locator(
-        ticker.LogLocator(subs=(1, 2, 5) if decades < 1.7 else (1,), numticks=7 if side == "y" else 6)
-    )
-    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
+    most_ticks = most_ticks or (7 if side == "y" else _ticks_across(axes))
+    subs = (1, 2, 5) if 3 * decades < max(most_ticks - 1, 4) else (1,)
+    axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most_ticks))
+    exponent = values.min() < SMALLEST_PLAIN_TICK or values.max() > 1 / SMALLEST_PLAIN_TICK
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: written(value, 3, exponent)))
     axis.set_minor_locator(ticker.NullLocator())
+
+
+def _ticks_across(axes: Axes) -> int:
+    place = axes.get_subplotspec()
+    return {1: 6, 2: 4}.get(place.get_gridspec().ncols if place else 1, 3)
+
+
+def key_scale(axes: Axes, values: Sequence[float]) -> None:
+    """The x axis for a numeric key: logarithmic if its values span a wide range."""
+    if min(values) > 0 and max(values) >= WIDE_RANGE * min(values):
+        log_scale(axes, "x", values)
+    else:
+        whole = all(isinstance(value, int) for value in values)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(_ticks_across(axes), integer=whole))

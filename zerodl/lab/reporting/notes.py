@@ -1,25 +1,18 @@
-"""What the terminal and the page say beside the answer: runs that went wrong, the saved model, the first step."""
+"""What the terminal and the page say beside the answer: runs that went wrong, and the saved model."""
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
 
 from zerodl.checks.text import counted
 from zerodl.lab.answers.answer import Answer
 from zerodl.lab.answers.comparison import Verdict
-from zerodl.lab.results.records import Results, Status, label_of
-from zerodl.networks.diagnostics import Diagnosis
+from zerodl.lab.answers.findings import Kind
+from zerodl.lab.reporting import words
+from zerodl.lab.results.records import Results, Status
 from zerodl.specs.metrics import METRICS, Split
 
 MOST_CAUSES = 10
-KEYS_AT_START = ("net", "init", "activation", "hidden", "depth", "batch_norm", "layer_norm", "bias", "data", "sweep")
-
-
-class Diagnosed(NamedTuple):
-    config: int
-    name: str
-    layers: Diagnosis
 
 
 def problems(results: Results) -> list[str]:
@@ -66,13 +59,13 @@ def saved_model(answer: Answer) -> str | None:
     if results.facts.model_problem:
         return f"There is no model.npz, since {results.facts.model_problem}."
     keys = [*results.axes, *results.facts.tuned]
-    which = [label_of(results.values(config, keys))] if keys else []
-    which.append(f"seed {model.seed}, after epoch {model.epoch}" if model.epoch else f"seed {model.seed}")
-    chosen = f"model.npz holds one run, chosen by {METRICS[model.metric].words}: {', '.join(which)}."
+    whose = f" of {results.label(config, keys)}, chosen for its mean {METRICS[model.metric].words}" if keys else ""
+    when = f", after epoch {model.epoch}" if model.epoch else ""
+    chosen = f"model.npz holds one run{whose}: seed {model.seed}{when}."
     return " ".join(filter(None, [chosen, model_is_not_the_leader(answer)]))
 
 
-def diagnosed(results: Results) -> list[Diagnosed]:
-    """Each is named by the keys that matter at the start."""
-    keys = [key for key in results.axes if key.partition(".")[0] in KEYS_AT_START]
-    return [Diagnosed(at, results.label(at, keys), layers) for at, layers in sorted(results.diagnoses.items())]
+def beside_summary(answer: Answer) -> list[str]:
+    """Cautions and problems, less what the summary of a lone contest says itself."""
+    said = [Kind.NOT_LEARNED] if len(answer.contests) == 1 else []
+    return words.cautions(answer, said) + problems(answer.results)

@@ -1,23 +1,52 @@
-"""The ranking as rows of text, for the terminal and the page."""
+"""The ranking as rows of text, for the terminal, the page and the exported tables."""
 
 from __future__ import annotations
 
 from collections import Counter
-from itertools import islice
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from zerodl.checks.text import clipped
 from zerodl.checks.values import show
 from zerodl.lab.answers.answer import Answer, Contest, Standing
-from zerodl.lab.reporting import words
+from zerodl.lab.answers.comparison import Comparison, Verdict
+from zerodl.lab.answers.conditions import is_blank
+from zerodl.lab.answers.findings import is_at_chance
+from zerodl.lab.reporting import notation, words
 from zerodl.lab.results.records import Results
 from zerodl.specs.metrics import REGRESSION, TRAIN_ACCURACY, TRAIN_LOSS, Measure, Metric, Split, metric_of
+
+TYPED_DIGITS, KEY_DIGITS = 7, 12
 
 
 class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
+
+    def without(self, name: str) -> Table:
+        kept = [at for at, own in enumerate(self.header) if own != name]
+        return Table([self.header[at] for at in kept], [[row[at] for at in kept] for row in self.rows])
+
+
+class Place(NamedTuple):
+    """One row of the ranking. Equal scores share a `rank`, and a contender without a score has none."""
+
+    contest: Contest
+    standing: Standing
+    rank: int | None
+
+
+def places(answer: Answer) -> list[Place]:
+    """Best first within each condition."""
+    found = []
+    for contest in answer.contests:
+        ranks: dict[float, int] = {}
+        for position, standing in enumerate(contest.standings, 1):
+            rank = ranks.setdefault(standing.cost, position) if np.isfinite(standing.cost) else None
+            found.append(Place(contest, standing, rank))
+    return found
 
 
 def ranking_keys(results: Results) -> list[str]:
@@ -54,29 +83,107 @@ def beside(standing: Standing, metric: Metric) -> float:
     return float(np.mean(values)) if values else np.nan
 
 
-def _row(contest: Contest, standing: Standing, answer: Answer, with_remedy: bool) -> list[str]:
-    results, comparison = answer.results, standing.comparison
-    cells = ["" if value is None else show(value) for value in key_values(contest, standing, results).values()]
-    sound = np.isfinite(standing.cost)
-    cells.append("diverged" if standing.scored and not sound else words.number(standing.score))
-    cells += [words.behind(comparison), words.span(comparison)] if comparison and sound else ["", ""]
-    cells.append(str(standing.verdict) if standing.scored else "")
-    if with_remedy and comparison and comparison.remedy:
-        cells[-1] += f": {words.remedy(comparison.remedy, short=True)}"
+def key_digits(numbers: set[float]) -> int:
+    """Numbers that look typed are shown whole. Those from `logspace` get as few digits as tell them apart."""
+    if all(value == float(f"{value:.{TYPED_DIGITS}g}") for value in numbers):
+        return TYPED_DIGITS
+    enough = (
+        digits for digits in range(3, KEY_DIGITS) if len(set(notation.column([*numbers], digits))) == len(numbers)
+    )
+    return next(enough, KEY_DIGITS)
+
+
+def key_cells(key: str, values: Sequence[object]) -> list[str]:
+    """A key's values in one notation. Where the key means nothing, the cell is empty."""
+    numbers = {value for value in values if isinstance(value, float)}
+    digits, exponent = key_digits(numbers), notation.needs_exponent(numbers)
+    cells = []
+    for value in values:
+        if isinstance(value, float) or (exponent and isinstance(value, int)):
+            cells.append(notation.written(value, digits, exponent))
+        elif value is None:
+            cells.append("" if is_blank(key, value) else "none")
+        else:
+            cells.append(show(value))
+    return cells
+
+
+def verdict(standing: Standing, results: Results) -> str:
+    """A contender that never ran has the status of its runs in its place."""
+    return str(standing.verdict if standing.scored else results.judged[standing.config][0].status)
+
+
+def _doubt(comparison: Comparison) -> str:
+    """Why a comparison is undecided, and what would settle it."""
+    remedy = comparison.remedy
+    assert remedy
+    if comparison.seeds < 2:
+        cause = "too few seeds in common"
+    elif remedy.seeds:
+        cause = "could be the seeds' luck"
+    elif remedy.tuning:
+        cause = "could be the search's luck"
+    elif remedy.rows_factor:
+        cause = "too close for more seeds alone"
+    else:
+        cause = "too close to call"
+    return f"{cause}; {words.remedy(remedy, short=True)}"
+
+
+def _reason(place: Place, answer: Answer) -> str:
+    standing, comparison = place.standing, place.standing.comparison
+    if standing.scored is None:
+        return clipped(answer.results.judged[standing.config][0].error) or f"no {answer.metric.words} was measured"
+    if standing.scored.mostly_diverged:
+        return words.diverged(standing)
+    reasons = []
+    if comparison and comparison.verdict is Verdict.UNDECIDED:
+        reasons.append(_doubt(comparison))
+    elif comparison and comparison.verdict is Verdict.SAME:
+        reasons.append(f"within {notation.number(place.contest.margin)}")
+    elif comparison:
+        reasons.append(f"behind in {comparison.wins} of {comparison.seeds} seeds")
+    if standing.scored.diverged.any():
+        reasons.append(words.diverged(standing))
+    elif is_at_chance(standing.scored):
+        reasons.append("no better than guessing")
+    return "; ".join(reasons)
+
+
+def _score_cells(standings: list[Standing]) -> list[str]:
+    cells = notation.column([own.score for own in standings])
+    return [cell or ("diverged" if own.scored else "") for cell, own in zip(cells, standings, strict=True)]
+
+
+def _gap_cells(standings: list[Standing]) -> tuple[list[str], list[str]]:
+    """How far each is behind, and the interval. Both columns share a notation."""
+    comparisons = [own.comparison if np.isfinite(own.cost) else None for own in standings]
+    exponent = notation.needs_exponent(end for own in comparisons if own for end in (own.behind, own.low, own.high))
+    gaps = [words.behind(own, exponent) if own else "" for own in comparisons]
+    return gaps, [words.span(own, exponent) if own else "" for own in comparisons]
+
+
+def _runs_cell(standing: Standing, results: Results) -> str:
     statuses = Counter(run.status for run in results.judged[standing.config])
-    runs = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
-    return [*cells, words.number(beside(standing, companion(answer))), runs]
+    return ", ".join(f"{count:,} {status}" for status, count in statuses.items())
 
 
-def row_count(answer: Answer) -> int:
-    return sum(len(contest.standings) for contest in answer.contests)
-
-
-def ranking_table(answer: Answer, most: int, with_remedies: bool = False) -> Table:
-    """Best first within each condition."""
-    places = ((contest, standing) for contest in answer.contests for standing in contest.standings)
-    rows = [_row(contest, standing, answer, with_remedies) for contest, standing in islice(places, most)]
-    header = [*ranking_keys(answer.results), answer.metric.name, "behind", "interval", "verdict"]
-    header += [companion(answer).name, "runs"]
-    used = [at for at in range(len(header)) if any(row[at] for row in rows)]
-    return Table([header[at] for at in used], [[row[at] for at in used] for row in rows])
+def ranking_table(answer: Answer, shown: Sequence[Place]) -> Table:
+    """Columns that would be empty are left out."""
+    results, other = answer.results, companion(answer)
+    standings = [place.standing for place in shown]
+    values = [key_values(place.contest, place.standing, results) for place in shown]
+    gaps, intervals = _gap_cells(standings)
+    columns = {"rank": [str(place.rank or "") for place in shown]}
+    columns |= {key: key_cells(key, [own[key] for own in values]) for key in ranking_keys(results)}
+    columns |= {
+        "verdict": [verdict(own, results) for own in standings],
+        answer.metric.name: _score_cells(standings),
+        "behind": gaps,
+        "interval": intervals,
+    }
+    columns.setdefault(other.name, notation.column([beside(own, other) for own in standings]))
+    columns["runs"] = [_runs_cell(own, results) for own in standings]
+    columns["why"] = [_reason(place, answer) for place in shown]
+    used = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(list(used), [list(row) for row in zip(*used.values(), strict=True)])

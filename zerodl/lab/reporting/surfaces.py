@@ -2,122 +2,137 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.ticker import FuncFormatter, NullLocator
 
 from zerodl.backends.layout import divide_up
-from zerodl.checks.values import is_number, show
-from zerodl.lab.answers.answer import Answer
+from zerodl.lab.answers.answer import Answer, Standing
 from zerodl.lab.answers.scores import flipped
-from zerodl.lab.reporting import words
-from zerodl.lab.reporting.canvas import Colours, Drawing, log_scale, name_axes, panels
+from zerodl.lab.reporting import lines, words
+from zerodl.lab.reporting.canvas import Drawing, caption, key_scale, log_scale, name_axes, panels
+from zerodl.lab.reporting.colours import Colours, is_numeric, levels, short_labels
+from zerodl.lab.reporting.notation import column
+from zerodl.lab.reporting.standings import key_cells
 from zerodl.lab.results.records import Results
 
-MOST_MAPS, MOST_TICKS = 6, 12
+MOST_MAPS, MOST_TICKS, MOST_MARKED = 6, 12, 40
 
 
-def _numeric_levels(results: Results, colours: Colours) -> dict[str, list[float]]:
-    levels = {key: [value for value in colours.levels(key) if value is not None] for key in results.axes}
-    return {key: values for key, values in levels.items() if len(values) > 1 and all(map(is_number, values))}
+def _numeric_levels(results: Results) -> dict[str, list[float]]:
+    """Of each numeric key, the one with the most first."""
+    found = {key: levels(results, key) for key in results.axes if is_numeric(results, key)}
+    numbers = {key: [value for value in values if isinstance(value, int | float)] for key, values in found.items()}
+    return dict(sorted(numbers.items(), key=lambda item: -len(item[1])))
 
 
-def trend(answer: Answer, colours: Colours) -> Drawing | None:
-    results, metric = answer.results, answer.metric
-    if len(levels := _numeric_levels(results, colours)) != 1:
-        return None
-    ((key, xs),) = levels.items()
-    lines: dict[tuple[str, Any], list[tuple[float, ...]]] = {}
-    rest = [name for name in colours.others if name != key]
-    for entry in sorted(answer.ranked, key=lambda entry: entry.config):
+def _trend_lines(answer: Answer, key: str, rest: list[str]) -> dict[int, np.ndarray]:
+    """For each combination of the `rest`, under its best contender: rows of x, and of low, mean and high scores."""
+    results = answer.results
+    points: dict[int, list[tuple[float, ...]]] = {}
+    firsts: dict[tuple[object, ...], int] = {}
+    for entry in answer.ranked:
         if (x := results.value(entry.config, key)) is not None and entry.scored and np.isfinite(entry.cost):
-            line = (
-                results.label(entry.config, rest) if rest else "",
-                "#555555" if key == colours.key else colours(entry.config),
-            )
-            low, high = np.percentile(flipped(metric, entry.scored.costs[~entry.scored.diverged]), (10, 90))
-            lines.setdefault(line, []).append((x, low, entry.score, high))
-    titles = list(dict.fromkeys(title for title, _ in lines))
-    if len(xs) < 3 or not 0 < len(titles) <= MOST_MAPS:
-        return None
-    figure, grid = panels(titles, sharex=True, sharey=True)
-    for (title, shade), points in lines.items():
-        x, low, mean, high = np.array(sorted(points)).T
-        grid[titles.index(title)].plot(x, mean, "o-", color=shade, markersize=4 * (len(x) < 40))
-        grid[titles.index(title)].fill_between(x, low, high, color=shade, alpha=0.2, linewidth=0)
-    if min(xs) > 0 and max(xs) >= 20 * min(xs):
-        log_scale(grid[0], "x", xs)
-    if metric.lower_is_better:
-        log_scale(grid[0], "y", [entry.score for entry in answer.ranked])
-    name_axes(figure, key, metric.words)
-    if key != colours.key:
-        colours.legend(figure)
-    return Drawing(
-        "trend",
-        f"Mean {metric.words} {words.when(answer)} by {key}, "
-        "in a band that holds the middle 80% of seeds. Diverged configurations are left out.",
-        figure,
-    )
+            first = firsts.setdefault(tuple(results.values(entry.config, rest).values()), entry.config)
+            low, high = np.percentile(flipped(answer.metric, entry.scored.costs[~entry.scored.diverged]), (10, 90))
+            points.setdefault(first, []).append((x, low, entry.score, high))
+    return {at: np.array(sorted(own)).T for at, own in points.items()}
 
 
-def heat_map(answer: Answer, colours: Colours) -> Drawing | None:
+def trend(answer: Answer) -> Drawing | None:
+    """Over the numeric key with the most values, if it has three."""
     results, metric = answer.results, answer.metric
-    if len(levels := _numeric_levels(results, colours)) < 2:
+    key, xs = next(iter(_numeric_levels(results).items()), ("", []))
+    rest = [name for name in results.axes if name != key]
+    if len(xs) < 3 or not (found := _trend_lines(answer, key, rest)):
         return None
-    down, across = sorted(levels, key=lambda key: -len(levels[key]))[:2]
-    rest = [key for key in results.axes if key not in (down, across)]
-    entries = [e for e in answer.ranked if None not in (results.value(e.config, down), results.value(e.config, across))]
-    finite = [entry.score for entry in entries if np.isfinite(entry.cost)]
-    if not finite:
-        return None
-    facet = {e.config: results.label(e.config, rest) if rest else "" for e in sorted(entries, key=lambda e: e.config)}
-    if len(set(facet.values())) > MOST_MAPS:
-        facet = dict.fromkeys(facet, f"best over {', '.join(rest)}")
-    ys, xs = sorted(levels[down]), sorted(levels[across])
-    maps = {title: np.full((len(ys), len(xs)), np.nan) for title in facet.values()}
-    for entry in sorted(entries, key=lambda entry: -entry.cost):  # The best is written last.
-        maps[facet[entry.config]][
-            ys.index(results.value(entry.config, down)), xs.index(results.value(entry.config, across))
-        ] = flipped(metric, entry.cost)
-    accuracy = not metric.lower_is_better
-    log = not accuracy and 0 < 10 * min(finite) < max(finite)
-    norm, palette = (LogNorm if log else Normalize)(min(finite), max(finite)), "viridis" if accuracy else "viridis_r"
-    figure, grid = panels(list(maps), height=4.4)
-    room = MOST_TICKS if len(maps) == 1 else MOST_TICKS // 2
-    for axes, cells in zip(grid, maps.values(), strict=True):
-        table = pd.DataFrame(
-            np.where(np.isinf(cells), np.nan, cells), [f"{y:.6g}" for y in ys], [f"{x:.6g}" for x in xs]
-        )
-        notes: Any = len(xs) <= room * 2 // 3 and len(ys) <= MOST_TICKS
-        ticks = {"xticklabels": divide_up(len(xs), room), "yticklabels": divide_up(len(ys), MOST_TICKS)}
-        sns.heatmap(
-            table,
-            vmin=norm.vmin,
-            vmax=norm.vmax,
-            norm=norm,
-            cmap=palette,
-            cbar=False,
-            annot=notes,
-            fmt=".3g" if accuracy else ".2g",
-            annot_kws={"size": 7},
-            ax=axes,
-            **ticks,
-        )
-        rows, columns = np.nonzero(np.isinf(cells))
-        axes.plot(columns + 0.5, rows + 0.5, "x", color="black", markersize=4)
-        axes.set(xlabel=across, ylabel=down)
-        axes.tick_params(axis="y", rotation=0)
-        axes.grid(False)
-    bar = figure.colorbar(ScalarMappable(norm, palette), ax=grid, label=f"mean {metric.words}", aspect=30)
-    bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show(float(f"{value:.4g}"))))
-    bar.ax.yaxis.set_minor_locator(NullLocator())
-    return Drawing(
-        "heat_map",
-        f"Mean {metric.words} {words.when(answer)}. Yellow is better; a cross marks divergence.",
-        figure,
+    colours = Colours(results, rest)
+    layout, drawn = colours.arrange(list(found)), []
+    for axes in layout.grid:
+        own = {at: found[at] for at in layout.axes if layout.axes[at] is axes}
+        means = [lines.Line(x, mean, colours(at)) for at, (x, _, mean, _) in own.items()]
+        drawn.append(lines.draw(axes, means, marked=len(xs) < MOST_MARKED))
+        lines.shade(axes, [lines.Band(x, low, high, colours(at)) for at, (x, low, _, high) in own.items()])
+    key_scale(layout.grid[0], xs)
+    if metric.lower_is_better:
+        log_scale(layout.grid[0], "y", np.concatenate([found[at][1:].ravel() for at in layout.axes]))
+    widened = [lines.uncover(own) for own in drawn]
+    name_axes(layout.figure, key, metric.words)
+    colours.legend(layout.figure, layout.axes)
+    text = caption(
+        f"Mean {metric.words} {words.when(answer)} by {key}, in a band that holds the middle 80% of seeds.",
+        "Configurations that diverged are left out." if any(np.isinf(own.cost) for own in answer.ranked) else "",
+        lines.WIDENED if any(widened) else "",
+        layout.omitted,
     )
+    return Drawing("trend", text, layout.figure)
+
+
+def _maps(answer: Answer, entries: list[Standing], sides: dict[str, list[float]]) -> dict[str, np.ndarray]:
+    """The scores over the two `sides`, by each panel's title."""
+    results = answer.results
+    rest = [key for key in results.axes if key not in sides]
+    labels = short_labels(results, rest)
+    title_of = {at: labels[at] for at in sorted(entry.config for entry in entries)}
+    if len(set(title_of.values())) > MOST_MAPS:
+        title_of = dict.fromkeys(title_of, f"best over {', '.join(rest)}")
+    maps = {title: np.full([len(values) for values in sides.values()], np.nan) for title in title_of.values()}
+    for entry in sorted(entries, key=lambda entry: -entry.cost):  # The best is written last.
+        cell = tuple(values.index(results.value(entry.config, key)) for key, values in sides.items())
+        maps[title_of[entry.config]][cell] = flipped(answer.metric, entry.cost)
+    return maps
+
+
+def _map(axes: Axes, cells: np.ndarray, sides: dict[str, list[float]], shading: ScalarMappable, room: int) -> None:
+    """`room` is for so many labels across."""
+    (down, ys), (across, xs) = sides.items()
+    scores = np.where(np.isinf(cells), np.nan, cells)
+    has_room = len(xs) <= room * 2 // 3 and len(ys) <= MOST_TICKS
+    digits = 2 if isinstance(shading.norm, LogNorm) else 3
+    sns.heatmap(
+        pd.DataFrame(scores, key_cells(down, ys), key_cells(across, xs)),
+        vmin=shading.norm.vmin,
+        vmax=shading.norm.vmax,
+        norm=shading.norm,
+        cmap=shading.cmap,
+        cbar=False,
+        annot=np.reshape(column(scores.ravel().tolist(), digits), scores.shape) if has_room else False,
+        fmt="",
+        annot_kws={"size": 7},
+        xticklabels=divide_up(len(xs), room),
+        yticklabels=divide_up(len(ys), MOST_TICKS),
+        ax=axes,
+    )
+    rows, columns = np.nonzero(np.isinf(cells))
+    axes.plot(columns + 0.5, rows + 0.5, "x", color="black", markersize=4)
+    axes.set(xlabel=across, ylabel=down)
+    axes.tick_params(axis="y", rotation=0)
+    axes.grid(False)
+
+
+def heat_map(answer: Answer) -> Drawing | None:
+    """Over the two numeric keys with the most values."""
+    results, metric = answer.results, answer.metric
+    sides = dict(list(_numeric_levels(results).items())[:2])
+    entries = [own for own in answer.ranked if None not in results.values(own.config, list(sides)).values()]
+    finite = [entry.score for entry in entries if np.isfinite(entry.cost)]
+    if len(sides) < 2 or not finite:
+        return None
+    maps = _maps(answer, entries, sides)
+    is_wide = metric.lower_is_better and 0 < 10 * min(finite) < max(finite)
+    norm = (LogNorm if is_wide else Normalize)(min(finite), max(finite))
+    shading = ScalarMappable(norm, "viridis_r" if metric.lower_is_better else "viridis")
+    figure, grid = panels(list(maps), height=4.4)
+    for axes, cells in zip(grid, maps.values(), strict=True):
+        _map(axes, cells, sides, shading, room=MOST_TICKS if len(maps) == 1 else MOST_TICKS // 2)
+    bar = figure.colorbar(shading, ax=grid, label=f"mean {metric.words}", aspect=30)
+    if is_wide:
+        log_scale(bar.ax, "y", finite)
+    text = caption(
+        f"Mean {metric.words} {words.when(answer)}; {'lower' if metric.lower_is_better else 'higher'} is better.",
+        "A cross marks divergence." if len(finite) < len(entries) else "",
+    )
+    return Drawing("heat_map", text, figure)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from zerodl.checks.values import joined, show
 from zerodl.lab.answers.answer import Answer, Contest, KeyEffect, Standing
 from zerodl.lab.answers.comparison import Comparison, Remedy, Verdict
 from zerodl.lab.answers.findings import Finding, Kind, is_at_chance
+from zerodl.lab.answers.outline import cause_of_failure
+from zerodl.lab.reporting.notation import needs_exponent, number, written
 from zerodl.lab.results.records import Results, label_of
 from zerodl.specs.metrics import Measure
 
 MOST_NAMED = 3  # Contenders, values or conditions that one sentence names.
 MOVE_THE_BEST_RATE = ("optimizer", "mode", "batch_size", "net", "hidden", "depth", "activation", "loss", "schedule")
 VERDICTS = {Verdict.WORSE: "worse", Verdict.SAME: "the same for practical purposes", Verdict.UNDECIDED: "undecided"}
+BEHIND = {Verdict.WORSE: "is worse", Verdict.SAME: "is the same, behind", Verdict.UNDECIDED: "is undecided, behind"}
 
 
 class Paragraph(NamedTuple):
@@ -28,25 +32,49 @@ class Paragraph(NamedTuple):
     details: list[str]
 
 
-def number(value: float, digits: int = 4) -> str:
-    if np.isnan(value):
-        return ""
-    return f"{value + 0.0:.{digits}g}" if abs(value) < 10**digits else f"{value:,.0f}"
-
-
 def _digits(comparison: Comparison) -> int:
     """Two, or as many more as it takes to tell a narrow interval's ends apart."""
     return next((digits for digits in (2, 3) if number(comparison.low, digits) != number(comparison.high, digits)), 4)
 
 
-def behind(comparison: Comparison) -> str:
-    return number(comparison.behind, _digits(comparison))
+def behind(comparison: Comparison, exponent: bool) -> str:
+    return written(comparison.behind, _digits(comparison), exponent)
 
 
-def span(comparison: Comparison) -> str:
-    if not np.isfinite([comparison.low, comparison.high]).all():
+def span(comparison: Comparison, exponent: bool) -> str:
+    if not _has_interval(comparison):
         return ""
-    return " to ".join(number(end, _digits(comparison)) for end in (comparison.low, comparison.high))
+    return " to ".join(written(end, _digits(comparison), exponent) for end in (comparison.low, comparison.high))
+
+
+def _has_interval(comparison: Comparison) -> bool:
+    return math.isfinite(comparison.low) and math.isfinite(comparison.high)
+
+
+def gap(comparison: Comparison, unit: str = "") -> str:
+    """Such as "0.2 (0.1 to 0.3)"."""
+    exponent = needs_exponent([comparison.behind, comparison.low, comparison.high])
+    size = behind(comparison, exponent) + unit
+    return f"{size} ({span(comparison, exponent)})" if _has_interval(comparison) else size
+
+
+def unit(answer: Answer) -> str:
+    return " s" if answer.metric.measure is Measure.TIME else ""
+
+
+def guessing(standing: Standing) -> str:
+    """An aside to a score, where that of guessing is known."""
+    guess = standing.scored.guess if standing.scored else np.nan
+    return "" if np.isnan(guess) else f" (guessing gives {number(guess)})"
+
+
+def score_of(standing: Standing, answer: Answer) -> str:
+    return f"{answer.metric.words} of {number(standing.score)}{unit(answer)}{guessing(standing)}"
+
+
+def held_together(name: str) -> str:
+    """Brackets keep a name of several parts apart from its neighbours in a list."""
+    return f"[{name}]" if ", " in name else name
 
 
 def some(names: list[str]) -> str:
@@ -57,13 +85,11 @@ def some(names: list[str]) -> str:
 
 
 def name_of(results: Results, config: int, with_tuned: bool = False) -> str:
-    """A contender among its rivals. Brackets hold a name of several parts together."""
+    """A contender among its rivals."""
     tuned = label_of(
         {key: value for key, value in results.values(config, results.facts.tuned).items() if value is not None}
     )
-    name = label_of(results.values(config, results.facts.compare))
-    if ", " in name:
-        name = f"[{name}]"
+    name = held_together(label_of(results.values(config, results.facts.compare)))
     return f"{name} (tuned to {tuned})" if with_tuned and tuned and name else name or tuned
 
 
@@ -110,21 +136,29 @@ def remedy(found: Remedy, short: bool = False) -> str:
     return "needs a wider margin" if short else "More seeds are unlikely to settle it."
 
 
-def _gap(comparison: Comparison) -> str:
-    return f"{behind(comparison)} ({span(comparison)})" if span(comparison) else behind(comparison)
-
-
-def _diverged(standing: Standing) -> str:
+def diverged(standing: Standing) -> str:
     scored = standing.scored
     return f"diverged in {scored.diverged.sum()} of {counted(len(scored.runs), 'seed')}" if scored else ""
 
 
-def against_leader(contest: Contest, standing: Standing, name: str) -> str:
+def why_failed(contest: Contest, failed: list[Standing], results: Results, named: bool = False) -> str:
+    """A clause on the first of these contenders whose start explains it. Empty if none has such a cause.
+
+    The contender is `named` on request, and where there are several.
+    """
+    for standing in failed:
+        if cause := cause_of_failure(contest, standing, results):
+            whose = f" of {name_of(results, standing.config)}" if named or len(failed) > 1 else ""
+            return f": at the start{whose}, {cause.finding}"
+    return ""
+
+
+def against_leader(contest: Contest, standing: Standing, results: Results) -> str:
     comparison, scored = standing.comparison, standing.scored
     assert comparison and scored
-    verdict = f"{name} is {VERDICTS[comparison.verdict]}"
+    verdict = f"{name_of(results, standing.config, with_tuned=True)} is {VERDICTS[comparison.verdict]}"
     if np.isinf(standing.cost):
-        return f"{verdict}: it {_diverged(standing)}."
+        return f"{verdict}: it {diverged(standing)}."
     if comparison.seeds < 2:
         return f"{verdict}: it has {'one seed' if comparison.seeds else 'no seed'} in common with the leader."
     leader = contest.standings[0].scored
@@ -132,19 +166,19 @@ def against_leader(contest: Contest, standing: Standing, name: str) -> str:
         f" on the {comparison.seeds} seeds that both have" if leader and len(leader.runs) > comparison.seeds else ""
     )
     if comparison.verdict is Verdict.WORSE:
-        sentence = f"{verdict} by {_gap(comparison)}, and behind in {comparison.wins} of {comparison.seeds} seeds."
+        sentence = f"{verdict} by {gap(comparison)}, and behind in {comparison.wins} of {comparison.seeds} seeds."
     elif comparison.verdict is Verdict.SAME:
-        sentence = f"{verdict}: behind by {_gap(comparison)}{shared}, within the margin of {contest.margin:g}."
+        sentence = f"{verdict}: behind by {gap(comparison)}{shared}, within the margin of {number(contest.margin)}."
     else:
         assert comparison.remedy
-        sentence = f"{verdict}: behind by {_gap(comparison)}{shared}. {remedy(comparison.remedy)}"
-        if not comparison.remedy.seeds and span(comparison):
+        sentence = f"{verdict}: behind by {gap(comparison)}{shared}. {remedy(comparison.remedy)}"
+        if not comparison.remedy.seeds and _has_interval(comparison):
             largest = number(max(-comparison.low, comparison.high), 2)
             sentence += f" Either will do if a difference of {largest} does not matter."
     if scored.diverged.any():
-        sentence += f" It {_diverged(standing)}."
+        sentence += f" It {diverged(standing)}."
     elif comparison.verdict is Verdict.WORSE and is_at_chance(scored):
-        sentence += " It does no better than guessing."
+        sentence += f" It does no better than guessing{why_failed(contest, [standing], results)}."
     return sentence
 
 
@@ -157,19 +191,16 @@ def _effect(effect: KeyEffect, contest: Contest, results: Results) -> str:
     parts = []
     for best, verdict in shown:
         assert best.comparison
-        gap = "diverges" if np.isinf(best.cost) else f"by {_gap(best.comparison)}"
-        words = {
-            Verdict.WORSE: "is worse",
-            Verdict.SAME: "is the same, behind",
-            Verdict.UNDECIDED: "is undecided, behind",
-        }
-        parts.append(f"{value(best)} {gap}" if np.isinf(best.cost) else f"{value(best)} {words[verdict]} {gap}")
+        if np.isinf(best.cost):
+            parts.append(f"{value(best)} diverges")
+        else:
+            parts.append(f"{value(best)} {BEHIND[verdict]} by {gap(best.comparison)}")
     if len(shown) < len(outcomes):
         parts.append(f"in all, {_tally(effect.verdicts)}")
     return f"{effect.key}: {value(contest.standings[0])} leads; {'; '.join(parts)}."
 
 
-def _by_key(contest: Contest, results: Results) -> Iterator[str]:
+def by_key(contest: Contest, results: Results) -> Iterator[str]:
     mattering = [effect for effect in contest.effects if Verdict.WORSE in effect.verdicts]
     if mattering:
         size = "divergence" if np.isinf(mattering[0].size) else f"up to {number(mattering[0].size, 2)}"
@@ -192,14 +223,11 @@ def _tally(verdicts: list[Verdict]) -> str:
     )
 
 
-def _headline(contest: Contest, answer: Answer) -> str:
+def headline(contest: Contest, answer: Answer) -> str:
     leader, results = contest.leader, answer.results
     if leader is None or leader.scored is None:
         return "No configuration trained soundly in most of its seeds, so there is nothing to rank."
-    unit = " s" if answer.metric.measure is Measure.TIME else ""
-    score = f"{answer.metric.words} of {number(leader.score)}{unit}"
-    if not np.isnan(leader.scored.guess):
-        score += f" (guessing gives {number(leader.scored.guess)})"
+    score = score_of(leader, answer)
     name, rivals = name_of(results, leader.config, with_tuned=True), contest.rivals
     if not rivals:
         return f"{name or 'The network'} has a {score}."
@@ -221,20 +249,20 @@ def _headline(contest: Contest, answer: Answer) -> str:
 
 
 def paragraph(contest: Contest, answer: Answer, most: int) -> Paragraph:
-    results, headline = answer.results, _headline(contest, answer)
+    results, opening = answer.results, headline(contest, answer)
     if contest.condition:
-        headline = f"With {label_of(contest.condition)}: {headline}"
+        opening = f"With {label_of(contest.condition)}: {opening}"
     rivals = contest.rivals
     if not rivals or all(rival.comparison and rival.comparison.seeds == 1 for rival in rivals):
-        return Paragraph(headline, [])
-    by_key = list(_by_key(contest, results)) if len(contest.effects) > 1 else []
-    if by_key and len(rivals) > most:
-        return Paragraph(headline, by_key)
+        return Paragraph(opening, [])
+    keys = list(by_key(contest, results)) if len(contest.effects) > 1 else []
+    if keys and len(rivals) > most:
+        return Paragraph(opening, keys)
     if len(rivals) > most:  # The closest ones, and the first that is shown to be worse.
         worse = [rival for rival in rivals[most - 1 :] if rival.verdict is Verdict.WORSE]
         rivals = [*rivals[: most - 1], *(worse or rivals[most - 1 :])[:1]]
-    each = [against_leader(contest, own, name_of(results, own.config, with_tuned=True)) for own in rivals]
-    return Paragraph(headline, each + by_key)
+    each = [against_leader(contest, own, results) for own in rivals]
+    return Paragraph(opening, each + keys)
 
 
 def _finding(finding: Finding, contest: Contest, answer: Answer) -> str:
@@ -254,12 +282,13 @@ def _finding(finding: Finding, contest: Contest, answer: Answer) -> str:
     return f"{who} overfits: {change}. {advice}"
 
 
-def _findings(answer: Answer) -> Iterator[str]:
+def _findings(answer: Answer, said: Collection[Kind]) -> Iterator[str]:
     """Each kind once, under the first condition that has it."""
     by_kind: dict[Kind, list[tuple[Finding, Contest]]] = {}
     for contest in answer.contests:
         for finding in contest.findings:
-            by_kind.setdefault(finding.kind, []).append((finding, contest))
+            if finding.kind not in said:
+                by_kind.setdefault(finding.kind, []).append((finding, contest))
     for (finding, contest), *others in by_kind.values():
         sentence = _finding(finding, contest, answer)
         if contest.condition:
@@ -290,15 +319,15 @@ def _untuned(answer: Answer) -> Iterator[str]:
         yield f"The best rate depends on {joined(keys)}, and was not searched for. tune=lr judges each at its own."
 
 
-def cautions(answer: Answer) -> list[str]:
-    """What could make the answer mislead."""
+def cautions(answer: Answer, said: Collection[Kind] = ()) -> list[str]:
+    """What could make the answer mislead, but for the kinds of finding that have been `said`."""
     results = answer.results
     warnings = dict.fromkeys(warning for data in results.data_sets for warning in data.warnings)
-    lines = [*(f"Warning: {warning}." for warning in warnings), *_findings(answer), *_edges(results)]
+    lines = [*(f"Warning: {warning}." for warning in warnings), *_findings(answer, said), *_edges(results)]
     lines += _untuned(answer)
     leaders = [contest.leader for contest in answer.contests if contest.leader]
     if shaky := [leader for leader in leaders if leader.scored and leader.scored.diverged.any()]:
-        lines.append(f"The leader {_diverged(shaky[0])}; each counts as its worst run or as guessing.")
+        lines.append(f"The leader {diverged(shaky[0])}; each counts as its worst run or as guessing.")
     if len(answer.contests) > 1 and not any(contest.rivals for contest in answer.contests):
         lines.append(f"Scores under different values of {joined(results.facts.conditions)} are not ranked together.")
     return lines
@@ -307,8 +336,8 @@ def cautions(answer: Answer) -> list[str]:
 def answer_lines(answer: Answer, most_contests: int, most_details: int) -> list[str]:
     lines = []
     for contest in answer.contests[:most_contests]:
-        headline, details = paragraph(contest, answer, most_details)
-        lines += [headline, *(f"  {detail}" for detail in details)]
+        opening, details = paragraph(contest, answer, most_details)
+        lines += [opening, *(f"  {detail}" for detail in details)]
     if len(answer.contests) > most_contests:
         lines.append(f"ranking.csv has {counted(len(answer.contests) - most_contests, 'more condition')}.")
     return lines + cautions(answer)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,14 +25,25 @@ def owner(folder: Path) -> str | None:
         raise InputError(f"{error}, so it is left alone; choose another name= or out=") from None
 
 
+def has_own_page(folder: Path) -> bool:
+    page = folder / "report.html"
+    return page.is_file() and b'content="zerodl"' in page.read_bytes()[:500]
+
+
 def require_own_page(folder: Path) -> None:
     """Raise if writing a report into `folder` would replace one that zerodl did not make."""
-    if (page := folder / "report.html").exists() and b'content="zerodl"' not in page.read_bytes()[:500]:
+    if (page := folder / "report.html").exists() and not has_own_page(folder):
         raise InputError(f"{page} is not zerodl's, so it is left alone; choose another --out")
 
 
-def merge(source: Path, target: Path) -> None:
-    """Replace files one by one, each atomically, and leave the user's other files in place."""
+def merge(source: Path, target: Path, outdated: Collection[Path]) -> None:
+    """Replace files one by one, each atomically, and leave the user's other files in place.
+
+    `outdated` are files in `target` that must not outlast this, whether or not they are replaced.
+    """
+    for path in outdated:
+        if not (source / path.relative_to(target)).exists():
+            path.unlink(missing_ok=True)
     for path in sorted(path for path in source.rglob("*") if path.is_file()):
         new = target / path.relative_to(source)
         new.parent.mkdir(parents=True, exist_ok=True)
@@ -40,15 +51,15 @@ def merge(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def updating(folder: Path) -> Iterator[Path]:
+def updating(folder: Path, outdated: Collection[Path] = ()) -> Iterator[Path]:
     """Yields a hidden folder to write in. If all goes well, its files then replace those in `folder`."""
     with tempfile.TemporaryDirectory(prefix=".zerodl-", dir=folder) as staging:
         yield Path(staging)
-        merge(Path(staging), folder)
+        merge(Path(staging), folder, outdated)
 
 
 @contextmanager
-def publishing(folder: Path, runs: str, note: Callable[[str], None]) -> Iterator[Path]:
+def publishing(folder: Path, runs: str, note: Callable[[str], None], outdated: Collection[Path] = ()) -> Iterator[Path]:
     """Yields a hidden folder to write in. If all goes well, its content then becomes `folder`."""
     staging = folder.with_name(".zerodl-staging")
     with FileLock(folder.with_name(".zerodl-lock")):
@@ -64,7 +75,7 @@ def publishing(folder: Path, runs: str, note: Callable[[str], None]) -> Iterator
                 folder.rename(aside)
                 note(f"The earlier sweep of this name is now in {aside}")
             if folder.exists():
-                merge(staging, folder)
+                merge(staging, folder, outdated)
             else:
                 staging.rename(folder)
         finally:

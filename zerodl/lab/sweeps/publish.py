@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from zerodl.lab.answers.answer import Answer
@@ -15,22 +15,25 @@ from zerodl.networks.saved import SavedModel
 MODEL = "model.npz"
 
 
-def write_report(answer: Answer, target: Path, formats: tuple[str, ...] = ()) -> None:
+def write_report(answer: Answer, target: Path, formats: Collection[str] = ()) -> None:
     """The files that depend on the metric and the epoch."""
-    from zerodl.lab.reporting import page, tables
+    from zerodl.lab.reporting import exports, page, tables
 
     tables.write(tables.ranking(answer, safe=True), target / "ranking.csv")
-    page.write(answer, target, formats)
+    exports.write_tables(answer, target, formats)
+    page.write(answer, target, [name for name in formats if name in exports.FIGURE_FORMATS])
 
 
 def publish(
     target: Path, finished: Finished, model: SavedModel | None, executor: Executor, note: Callable[[str], None]
 ) -> None:
-    from zerodl.lab.reporting import tables
+    from zerodl.lab.reporting import exports, tables
 
     results = finished.answer.results
     facts = results.facts
-    with folder.publishing(target, facts.runs, note) as staging:
+    is_repeat = folder.owner(target) == facts.runs
+    earlier = exports.earlier_files(target, results) if is_repeat else []
+    with folder.publishing(target, facts.runs, note, earlier) as staging:
         if model and not model.problem:
             model.save(staging / MODEL)
         if executor.options.save_model == "all":
@@ -44,4 +47,4 @@ def publish(
         package, _, configuration = facts.configuration.partition("\n")  # Hydra wants its line to be the first.
         comments = [f"# {line}" for line in facts.command.splitlines()]
         (staging / "config.yaml").write_text("\n".join([package, *comments, configuration]), "utf-8")
-        write_report(finished.answer, staging)
+        write_report(finished.answer, staging, exports.formats_of(earlier))
