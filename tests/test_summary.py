@@ -10,6 +10,7 @@ from zerodl.lab.answers.answer import judge
 from zerodl.lab.commands import terminal
 from zerodl.lab.reporting import markup, notation, standings, summary
 from zerodl.lab.reporting.standings import Table
+from zerodl.networks.diagnostics import Diagnosis
 
 
 def around(means, spread=0.01, seeds=10):
@@ -64,6 +65,23 @@ def test_many_different_conditions_still_take_three_sentences():
     configs = [{"init": f"{init}{depth}", "depth": depth} for depth in range(9) for init in "ab"]
     sentences = told(sweep(around([1, 2] * 9), configs=configs, conditions=["depth"]))
     assert len(sentences) == 3 and sentences[2] == "The other 7 conditions end differently."
+
+
+def test_a_contender_that_diverged_is_never_the_same():
+    assert cells(sweep([[1, 1, 1], [np.inf, np.inf, 1]], margin=0.5))["verdict"] == ("leader", "undecided")
+
+
+@pytest.mark.parametrize(
+    ("spread", "other_rate", "is_blamed"), [(1e6, np.inf, True), (0, np.inf, False), (1e6, 2, False)]
+)
+def test_divergence_is_blamed_only_on_a_start_that_explodes_and_from_which_nothing_learned(
+    spread, other_rate, is_blamed
+):
+    configs = [{"init": "a", "lr": 1}, {"init": "b", "lr": 1}, {"init": "b", "lr": 2}]
+    results = sweep(around([1, other_rate, np.inf]), configs=configs, compare=["init", "lr"])
+    results.diagnoses[1] = Diagnosis([spread], [spread], [0], [], "all is lost", alarming=True)
+    last = told(results)[-1]
+    assert "diverged" in last and ("all is lost" in last) == is_blamed
 
 
 def test_rows_have_ranks_and_reasons():

@@ -72,6 +72,7 @@ class Pair:
         self.seeds, self.wins = len(ours), int((first.costs[ours] < second.costs[theirs]).sum())
         self.lead = float(self.leads.mean()) if self.seeds else np.nan
         self.only_second_diverged = bool(second.diverged[theirs].all() and not first.diverged[ours].any())
+        self._second_has_no_score = second.mostly_diverged
         self._estimates: tuple[Estimate, Estimate, Estimate] | None = None
         if self.seeds < 2:
             return
@@ -142,7 +143,8 @@ class Pair:
         """Of the second contender."""
         if self.only_second_diverged and self.seeds > 1 and TIE_CHANCE**self.seeds < level.pair / level.looks:
             return Verdict.WORSE
-        return _verdict(*self.interval(level), margin)
+        # Divergence counts as guessing, but is no match for a leader that only guesses.
+        return _verdict(*self.interval(level), 0 if self._second_has_no_score else margin)
 
     def remedy(self, level: Level, margin: float) -> Remedy:
         if self._estimates is None:

@@ -11,7 +11,7 @@ from zerodl.lab.answers.answer import Contest, Standing
 from zerodl.lab.answers.comparison import Verdict
 from zerodl.lab.answers.findings import Kind, is_at_chance
 from zerodl.lab.results.records import Results
-from zerodl.networks.diagnostics import Diagnosis
+from zerodl.networks.diagnostics import CHANGE, Diagnosis
 
 KEYS_AT_START = ("net", "init", "activation", "hidden", "depth", "batch_norm", "layer_norm", "bias", "data", "sweep")
 
@@ -66,18 +66,21 @@ def diagnosed(results: Results) -> list[Diagnosed]:
     return [Diagnosed(at, results.label(at, keys), layers) for at, layers in sorted(results.diagnoses.items())]
 
 
-def bad_start(results: Results, config: int) -> Diagnosis | None:
-    """What was alarming about this contender's network at the start, if anything."""
-    keys = keys_at_start(results)
-    for at, diagnosis in results.diagnoses.items():
-        if diagnosis.alarming and results.values(at, keys) == results.values(config, keys):
-            return diagnosis
-    return None
+def _has_learned(standing: Standing) -> bool:
+    return standing.scored is not None and not standing.scored.mostly_diverged and not is_at_chance(standing.scored)
 
 
 def cause_of_failure(contest: Contest, standing: Standing, results: Results) -> Diagnosis | None:
-    """A bad start explains nothing if the leader learned from the same one."""
-    cause, leader = bad_start(results, standing.config), contest.leader
-    if leader and not has_finding(contest, Kind.NOT_LEARNED) and cause is bad_start(results, leader.config):
+    """The contender's network at the start, if that was alarming and can explain why it did not learn.
+
+    It cannot if another contender learned from the same start. Only a start that explodes explains divergence.
+    """
+    keys = keys_at_start(results)
+    start = results.values(standing.config, keys)
+    found = next((own for at, own in results.diagnoses.items() if results.values(at, keys) == start), None)
+    if found is None or not found.alarming:
         return None
-    return cause
+    if any(results.values(own.config, keys) == start and _has_learned(own) for own in contest.standings):
+        return None
+    explodes = max(*found.activations, *found.gradients) > CHANGE
+    return None if np.isinf(standing.cost) and not explodes else found

@@ -125,7 +125,7 @@ def distributions(results: Results, colours: Colours) -> Drawing | None:
         return Drawing("activations", caption(text, _sampled(shown, found)), figure)
     text = caption(
         "Histograms of each layer's activations before training, each scaled to its tallest bar.",
-        "A pile at either end of a sigmoid's or tanh's range is saturation; a lone bar is a signal that has vanished.",
+        "A pile at either end of a sigmoid's or tanh's range is saturation; a lone bar is a spread too small to show.",
         f"At most {MOST_LAYERS} layers of each are shown." if depth > MOST_LAYERS else "",
         _sampled(shown, found),
     )

@@ -202,10 +202,10 @@ def of_contest(contest: Contest, answer: Answer) -> list[str]:
         cause = words.why_failed(contest, diverged, results)
         why = [f"At least half of the runs of each diverged{cause}."] if diverged else []
         return [words.headline(contest, answer), *why]
-    if has_finding(contest, Kind.NOT_LEARNED):
-        cause = words.why_failed(contest, [leader], results)
-        return [f"Nothing has learned{cause}.", words.headline(contest, answer)]
     groups = outline(contest)
+    if has_finding(contest, Kind.NOT_LEARNED):
+        cause, failures = words.why_failed(contest, [leader], results), _failures(contest, groups, answer)
+        return [f"Nothing has learned{cause}.", words.headline(contest, answer), *_sentence(failures)]
     if not contest.rivals:
         failures = _failures(contest, groups, answer)
         return [words.headline(contest, answer), *_alone(leader, answer), *_sentence(failures)]
