@@ -86,7 +86,7 @@ def test_the_gpu_claim_follows_the_times(cli, no_figures, tmp_path, cupy, gpu, v
         results.runs[at] = replace(run, history=history, status=Status.OK if history else Status.SKIPPED)
     assert judged(study.load("articles").parts[-1], results, tmp_path)[1] == verdict
     text = page(tmp_path)
-    assert ("<td>not run</td>" in text) == (cupy is None) and "cupy" not in text.split("<h1>")[1].split("<img")[0]
+    assert (">not run</td>" in text) == (cupy is None) and "cupy" not in text.split("<h1>")[1].split("<img")[0]
     if verdict == "confirmed":
         assert "CuPy is 1.2, 1.9 and 3.0 times as fast as NumPy" in text and "Published: 1.3, 2.0 and 3.2." in text
 
