@@ -96,7 +96,8 @@ def test_balanced_accuracy_is_measured_only_when_asked_and_changes_nothing_else(
     case = new_problem("gelu", runs=1)
     (plain,), (asked,) = (train(Stack(*case, NUMPY), Budget(16, balanced=on), case[2]) for on in (False, True))
     assert asked.keys() - plain.keys() == {"val_balanced_accuracy"}
-    np.testing.assert_equal(dict(plain), {name: asked[name] for name in plain})
+    for name in plain:  # Held-out losses are then summed class by class, which rounds differently.
+        np.testing.assert_allclose(asked[name], plain[name], rtol=1e-6 if name == "val_loss" else 0, err_msg=name)
     with pytest.raises(InputError, match="val_rmse is not measured in classification"):
         train(Stack(*case, NUMPY), Budget(1, watch=VAL_RMSE))
 

@@ -162,25 +162,30 @@ class Stack:
         return sums
 
     def _balancer(self, replay: Replay, pool: Pool, batch: int) -> Evaluator:
-        """Hits that are weighted by class. Each class takes its own turn, so the step needs no place for them."""
+        """Losses, hits, and hits weighted by class. Each class takes its own turn, so the step needs no weights."""
         weights = np.array([balanced_weights(own.labels, self.recipe.architecture.outputs) for own in pool.sets])
-        labels = np.flatnonzero(weights.any(0)).tolist()
-        summers = {label: self._summer(replay, pool.every_row(batch, label)) for label in labels}
-        weights = weights[pool.set_of, :, None]
-        return lambda: np.sum([weights[:, label] * sums()[1, ..., 0] for label, sums in summers.items()], axis=0)
+        labels = np.flatnonzero(weights.any(0))
+        summers = [self._summer(replay, pool.every_row(batch, label)) for label in labels]
+        weights = weights[pool.set_of][:, labels].T[..., None]
+
+        def sums() -> np.ndarray:
+            by_class = np.array([own()[..., 0] for own in summers])
+            return np.array([*by_class.sum(0), (weights * by_class[:, 1]).sum(0)])
+
+        return sums
 
     def evaluator(self, rows: EachRows, balanced: bool = False) -> Evaluator:
         """`evaluate`, set up once for rows that are evaluated again and again."""
         step = self.recorded.recording.evaluate
         (replay, pool), batch = self._bind(step, rows), step[0].outputs[0].rows
+        is_regression = self.recipe.architecture.task == REGRESSION
+        if balanced and not is_regression:
+            return self._balancer(replay, pool, batch)
         sums = self._summer(replay, pool.every_row(batch))
-        if self.recipe.architecture.task == REGRESSION:
+        if is_regression:
             scorer = TargetScorer(for_each_run(rows, self.engine.runs))
             return lambda: scorer(*sums())
-        if not balanced:
-            return lambda: sums()[..., 0]
-        balanced_hits = self._balancer(replay, pool, batch)
-        return lambda: np.array([*sums()[..., 0], balanced_hits()])
+        return lambda: sums()[..., 0]
 
     def evaluate(self, rows: EachRows, balanced: bool = False) -> np.ndarray:
         """Each measure's sums over each block of `rows`, as (measures, runs, BLOCKS). Their total over the number of

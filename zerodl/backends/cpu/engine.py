@@ -23,6 +23,7 @@ from zerodl.backends.tape import Recording, Step, View
 
 THREAD_WORK = 1 << 21  # The least multiply-adds of a step, for each thread that shares it.
 SPELL_WORK = 1 << 31  # Some tens of milliseconds.
+CACHED_MATRIX = 1 << 14  # Weights that stay near the core from one small batch to the next.
 LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
 ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's sum, so there lanes pay for longer.
 
@@ -80,7 +81,7 @@ class CpuEngine(Engine):
 
     @staticmethod
     def evaluation_batch(sizes: Sequence[int]) -> int:
-        small = all(a * b <= SMALL_MATRIX for a, b in pairwise(sizes))
+        small = all(a * b <= CACHED_MATRIX for a, b in pairwise(sizes))
         return 32 if small or sum(sizes) > 1 << 14 else 192
 
     @classmethod

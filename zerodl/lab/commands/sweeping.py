@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module
 
 from zerodl.checks.values import show
-from zerodl.lab.commands import terminal
+from zerodl.lab.commands import plotting, terminal
 from zerodl.lab.commands.progress import Printer
 from zerodl.lab.config.grid import Grid
 from zerodl.lab.results.records import Results
@@ -69,6 +69,7 @@ def run_sweep(grid: Grid) -> Results | None:
         finished = sweep.run()
         model = best_model(finished, sweep.executor)
         terminal.summarize(finished.answer)  # Before the figures, which take longer than most small sweeps.
+        plotting.import_seaborn_quickly()
         publish(target, finished, model, sweep.executor, printer.note)
     terminal.point_to(target)
     return finished.answer.results

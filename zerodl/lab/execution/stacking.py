@@ -15,6 +15,7 @@ from zerodl.training.epochs import metric_floats
 from zerodl.training.recipe import record
 
 SHORT_JOB = 1e9  # Multiply-adds. Shorter runs are bundled, to share the cost of setting up a job.
+SHORT_EPOCH = 2e8  # Likewise for runs with shorter epochs, to share the Python between two of them.
 MOST_BUNDLED, MOST_BUNDLED_FLOATS = 256, 1 << 24
 COMPILED_STEP, PLAIN_STEP = 1e4, 1e6  # What a step costs however small it is, in multiply-adds.
 PASSES = 3  # A training step makes one product for the signal and two for its gradients.
@@ -63,7 +64,8 @@ class Backlog:
             return max(1, min(UNSEEN_CARD_RUNS, UNSEEN_CARD_FLOATS // recipe.floats))
         engine = task.backend.engine()
         size = engine.stack_size(record(recipe, engine.evaluation_batch(recipe.architecture.sizes)).recording)
-        bundled = min(SHORT_JOB // _cost(planned), MOST_BUNDLED, MOST_BUNDLED_FLOATS // recipe.floats)
+        short = max(SHORT_JOB, SHORT_EPOCH * planned.epochs) // _cost(planned)
+        bundled = min(short, MOST_BUNDLED, MOST_BUNDLED_FLOATS // recipe.floats)
         floats = recipe.floats + metric_floats(planned.epochs)
         fitting = int(MEMORY_SHARE * memory.total_bytes()) // (4 * floats)
         return max(1, min(size * max(1, int(bundled) // size), fitting))
