@@ -1,6 +1,7 @@
 """What makes a stored run the same run, and what each stored format still gives."""
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -178,3 +179,25 @@ def test_newer_formats_are_refused(cli):
     np.savez("new/model.npz", facts=json.dumps({"format": 3}))
     for command in (["run", "out=new"], ["report", "new/sweep"], ["predict", "new/model.npz", "new/fruit.csv"]):
         assert "has format 3, but this zerodl reads up to 2" in cli(*command, status=2)
+
+
+@pytest.mark.parametrize("again", ["seeds=2", "seeds=3"], ids=["the same runs", "other runs"])
+def test_a_file_that_is_open_in_excel_leaves_the_folder_whole(cli, no_figures, monkeypatch, again):
+    """Windows' refusal is played by a mock."""
+    cli("run", "steps=5", "seeds=2", "name=a")
+    before = {path: path.read_bytes() for path in Path("results/a").iterdir()}
+
+    def refusing(real):
+        def move(source, target):
+            if Path("results/a/runs.csv") in (Path(source), Path(target)):
+                raise PermissionError(13, "The file is being used by another process")
+            return real(source, target)
+
+        return move
+
+    with monkeypatch.context() as windows:
+        for name in ("rename", "replace"):
+            windows.setattr(os, name, refusing(getattr(os, name)))
+        assert "runs.csv is open in another program" in cli("run", "steps=5", again, "name=a", status=2)
+    assert {path: path.read_bytes() for path in Path("results/a").iterdir()} == before
+    assert "0 to train" in cli("run", "steps=5", again, "name=a")

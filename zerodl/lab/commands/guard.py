@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,9 +12,20 @@ from collections.abc import Callable, Sequence
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import printable
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Importing libraries makes about a million, and frees next to none.
+
+
+def _set_up_process() -> None:
+    """For a command that has the process to itself."""
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # Apple's BLAS heeds only this, and only before it loads.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Spares the last search for cycles, through all that was imported.
+
 
 def guarded(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake becomes one message and exit status 2, never a traceback."""
+    if arguments is None:
+        _set_up_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:

@@ -16,7 +16,8 @@ COMMANDS = {
 def main() -> int:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in COMMANDS:
-        return guarded(import_module(f"zerodl.lab.commands.{name}").main, arguments)
+        command = import_module(f"zerodl.lab.commands.{name}").main
+        return guarded(lambda _: command(arguments))
     if name == "--version":
         print(import_module("zerodl").__version__)
         return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -36,16 +36,29 @@ def require_own_page(folder: Path) -> None:
         raise InputError(f"{page} is not zerodl's, so it is left alone; choose another --out")
 
 
+def _require_closed(paths: Iterable[Path]) -> None:
+    """Windows neither moves nor replaces a file that Excel has open. Renaming it to its own name finds that out."""
+    for path in paths:
+        try:
+            if path.is_file():
+                path.rename(path)
+        except PermissionError:
+            raise InputError(
+                f"{path} is open in another program, or may not be changed, so its folder is left as it was. "
+                "Close it and repeat the command; finished runs are stored"
+            ) from None
+
+
 def merge(source: Path, target: Path, outdated: Collection[Path]) -> None:
     """Replace files one by one, each atomically, and leave the user's other files in place.
 
     `outdated` are files in `target` that must not outlast this, whether or not they are replaced.
     """
-    for path in outdated:
-        if not (source / path.relative_to(target)).exists():
-            path.unlink(missing_ok=True)
-    for path in sorted(path for path in source.rglob("*") if path.is_file()):
-        new = target / path.relative_to(source)
+    moves = {path: target / path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file()}
+    _require_closed([*moves.values(), *outdated])
+    for path in set(outdated) - set(moves.values()):
+        path.unlink(missing_ok=True)
+    for path, new in moves.items():
         new.parent.mkdir(parents=True, exist_ok=True)
         path.replace(new)
 
@@ -72,6 +85,7 @@ def publishing(folder: Path, runs: str, note: Callable[[str], None], outdated: C
                 aside = next(
                     path for n in itertools.count(1) if not (path := folder.with_name(f"{folder.name}.{n}")).exists()
                 )
+                _require_closed(folder.rglob("*"))
                 folder.rename(aside)
                 note(f"The earlier sweep of this name is now in {aside}")
             if folder.exists():
