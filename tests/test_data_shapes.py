@@ -114,7 +114,7 @@ def test_mnist1d_is_its_authors_and_leaves_the_global_generators_alone(tmp_path,
     made = data.load("mnist1d", validation=0)
     assert (random.random(), np.random.random()) == (0.13436424411240122, 0.417022004702574)  # noqa: NPY002
     assert made.encoder.shape == (40, 1) and len(made.train) == 4000
-    np.testing.assert_array_equal(made.test.x, truth["x_test"].astype(np.float32))
+    np.testing.assert_array_equal(made.train.x, truth["x"].astype(np.float32))
     np.testing.assert_array_equal(made.test.labels, truth["y_test"])
     monkeypatch.setattr(sequences, "_generated", None)  # It is in the cache now.
     assert data.load("mnist1d", validation=0).fingerprint == made.fingerprint

@@ -14,8 +14,8 @@ parts:
       - >-
         A linear model, a residual MLP and a CNN each take {steps} Adam steps on 4,000 rows, and are tested on 1,000.
         In the shuffled set, the 40 positions of every row are mixed in the same way, so neighbours are no longer
-        neighbours. We run {seeds} seeds, and score the last step. The paper gives one number for each, and its GRU is
-        left out here.
+        neighbours. We run {seeds} seeds, and score the last step. The paper gives one number for each. For the MLP, that is
+        above what the authors' own notebook ends at. Their GRU is left out here.
     tables:
       accuracy:
         caption: Test accuracy

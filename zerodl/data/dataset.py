@@ -122,6 +122,8 @@ def prepare(
             train, held = source.hold_out(pool.rows, validation)
         unused = max(0, source.rows - len(train) - len(held) - len(pool.test))
         train = _cut(source, hold_out(source.labels, train, 0)[0] if train_rows is None else train, train_rows)
+        if source.train.is_ready:
+            train = np.sort(train)
         sizes = summary.Sizes(len(train), len(held), len(source.test or pool.test), left_out=unused)
         return _dataset(source, pool, train, held, sizes)
 

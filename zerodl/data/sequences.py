@@ -67,4 +67,4 @@ def read_sequences(name: str, request: Request) -> list[Sheet]:
     """The training rows and the test rows."""
     arrays = _arrays(name)
     sheets = [matrix_sheet(Path(name), arrays[f"x{part}"], arrays[f"y{part}"], request) for part in ("", "_test")]
-    return [replace(sheet, is_scaled=True) for sheet in sheets]
+    return [replace(sheet, is_ready=True) for sheet in sheets]

@@ -110,7 +110,7 @@ class Sheet:
     copied: Mapping[str, Sequence[str]] = field(default_factory=dict)
     remarks: Remarks = field(default_factory=Remarks)
     targets: np.ndarray | None = None
-    is_scaled: bool = False  # Its numbers are meant to be used as they come.
+    is_ready: bool = False  # Its rows are scaled and shuffled already, and are used as they come.
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -188,7 +188,7 @@ def _unchanged(low: np.ndarray, high: np.ndarray) -> Scaling:
 def fit(sheet: Sheet, rows: np.ndarray, gaps: list[int], grid: Grid | None) -> tuple[Scaling, str]:
     """The scaling for these training rows, and what it does, in words. `gaps` are the columns with missing cells."""
     sample, low, high = _survey(sheet, rows)
-    if sheet.is_scaled:
+    if sheet.is_ready:
         return _unchanged(low, high), "numbers used as they come"
     if divisor := _pixel_scale(sample, low, high):
         how = "features already in [0, 1]" if divisor <= 1 else "pixels scaled to [0, 1]"

@@ -90,10 +90,13 @@ class Cell:
         return self.row.published.get(self.column)
 
     @property
+    def place(self) -> str:
+        """Its column, in words."""
+        return self.column if isinstance(self.column, str) else f"{self.table.axis} {self.column:,}"
+
+    @property
     def name(self) -> str:
-        if isinstance(self.column, str):
-            return f"{self.column}, {self.row.name}"
-        return f"{self.row.name}, at {self.table.axis} {self.column:,}"
+        return f"{self.place} ({self.row.name})"
 
     def shown(self, number: float) -> str:
         return words.number(number) if self.table.decimals is None else f"{number:.{self.table.decimals}f}"

@@ -121,12 +121,16 @@ def _side_of_lead(sheet: Sheet, first: Cell, second: Cell, leads: np.ndarray) ->
 
 
 def better(sheet: Sheet, cell: Address, than: Address) -> Evidence:
-    """One cell is shown to beat another, on matched seeds."""
+    """One cell is shown to beat another of its row or column, on matched seeds."""
     (first, ours), (second, theirs) = sheet.cell(cell), sheet.cell(than)
     quantity = first.row.quantity
     leads = theirs - ours if lower_is_better(quantity) else ours - theirs
+    if first.row is second.row:
+        contest = f"{first.place} against {second.place} ({first.row.name})"
+    else:
+        contest = f"{first.row.name} against {second.row.name} ({first.place})"
     text = (
-        f"{sheet.table.caption}: {first.name}, against {second.name}. Our medians are {first.shown(first.median)} and "
+        f"{sheet.table.caption}: {contest}. Our medians are {first.shown(first.median)} and "
         f"{second.shown(second.median)}, and the first is better in {(leads > 0).sum()} of {len(leads)} seeds."
     )
     return Evidence(SIDES[_side_of_lead(sheet, first, second, leads)], text + _published(first, second), quantity)
@@ -138,7 +142,7 @@ def no_peak(sheet: Sheet, row: str, rise: float) -> Evidence:
     medians = np.array([cell.median for cell in cells])
     rises = medians - np.minimum.accumulate(medians)
     top = cells[int(rises.argmax())]
-    text = f"The largest rise of our median is {top.shown(rises.max())} ({top.name}), and the claim allows {rise:g}."
+    text = f"The largest rise of our median is {top.shown(rises.max())} (up to {top.place}), and the claim allows {rise:g}."
     return Evidence(Side.FOR if rises.max() <= rise else Side.AGAINST, text, top.row.quantity)
 
 

@@ -17,6 +17,7 @@ from zerodl.lab.studies.judging import Judged, judge
 from zerodl.lab.studies.study import Part, Study, Table
 
 NOT_RUN = "not run"
+MOST_COLUMNS = 12
 Lines = tuple[list[str], list[list[str]]]  # A header, and rows.
 
 
@@ -40,6 +41,15 @@ def _lines(results: Results, table: Table) -> Lines:
     return [table.heading, "source", *map(str, table.columns)], lines
 
 
+def _upright(lines: Lines, axis: str) -> Lines:
+    """A long table reads better down the page."""
+    header, rows = lines
+    if len(header) <= MOST_COLUMNS:
+        return lines
+    names = [f"{name}: {source}" for name, source, *_ in rows]
+    return [axis, *names], [list(column) for column in zip(header, *rows, strict=True)][2:]
+
+
 def _paragraphs(results: Results, part: Part) -> list[str]:
     steps = max(run.history.steps for run in results.runs if run.history)
     seeds = max(map(len, results.judged.values()))
@@ -57,7 +67,7 @@ def _section(results: Results, part: Part, folder: Path) -> Section:
         header, rows = lines = _lines(results, table)
         with (folder / "tables" / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows([header, *rows])
-        tables.append((f"{table.caption}, by {table.axis}", lines))
+        tables.append((f"{table.caption}, by {table.axis}", _upright(lines, table.axis)))
         drawings += [plots.draw(results, table, plot) for plot in table.plots]
     claims = [judge(results, part, claim) for claim in part.claims]
     return Section(part.title, _paragraphs(results, part), claims, tables, page.embed(drawings, folder))
