@@ -236,3 +236,9 @@ def test_diagnostics_go_by_channel():
     assert "identical" in diagnostics.at_start(architecture, constant, rows, [0]).finding
     dead = diagnostics.at_start(architecture, lambda i, o, rng: np.ones((i, 1)) * np.resize([1, -1], o), rows, [0])
     assert dead.stuck == [0.5, 0.5]
+
+
+def test_hes_weights_keep_the_gradients_size_through_six_convolutions():
+    rows = Rows(np.random.default_rng(0).random((8, 784)), np.arange(8))
+    found = diagnostics.at_start(Architecture.of_net("deep_convnet", MNIST, 10, dropout=0), initializers.he, rows, [0])
+    assert 1 / 3 < found.gradients[0] / found.gradients[-1] < 3

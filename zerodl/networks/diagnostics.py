@@ -82,7 +82,9 @@ def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray, units: int, weig
         stuck, bounds = _stuck_share(layer.activation, layer.x.reshape(-1, units), by_unit), _bounds(layer.activation)
     sample, silent = y[::4].flatten(), not weights_move and not y.any()
     percentiles = np.percentile(sample, PERCENTILES)
-    return _Measured(y.std(), dx.std() * len(y), stuck, identical, percentiles, sample, bounds, silent)
+    # A channel's gradient is spread over its pixels, and would look smaller the more of them there are.
+    gradient = dx.std() * len(y) * np.sqrt(y.shape[1] / units)
+    return _Measured(y.std(), gradient, stuck, identical, percentiles, sample, bounds, silent)
 
 
 def _hidden(model: Model) -> list[Layer]:

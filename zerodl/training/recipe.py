@@ -69,7 +69,10 @@ class Recipe:
 
     def require_memory(self) -> None:
         hidden = list(self.architecture.sizes[1:-1])
-        memory.require(self.floats, f"hidden={hidden[:8]} with batch_size={self.batch_size:,}")
+        layers = (
+            f"hidden={hidden[:8]}" if len(self.architecture.shape) == 1 else f"layers that give {hidden[:8]} numbers,"
+        )
+        memory.require(self.floats, f"{layers} with batch_size={self.batch_size:,}")
 
 
 class Tally(NamedTuple):
