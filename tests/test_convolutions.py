@@ -30,7 +30,7 @@ from zerodl import (
 from zerodl.backends.cpu.convolving import with_convolutions
 from zerodl.backends.windows import Window
 from zerodl.layers import BatchNorm, Convolution, Pooling
-from zerodl.networks import diagnostics, storing
+from zerodl.networks import compiled, diagnostics, storing
 from zerodl.networks.model import draw_weights
 from zerodl.specs.pieces import BUILT_IN_NETS, NET_KEYS
 from zerodl.training.recipe import record
@@ -224,6 +224,18 @@ def test_a_stored_or_pickled_network_predicts_alike(name):
         np.testing.assert_array_equal(copy.predict(rows.x), network.predict(images))
     with pytest.raises(InputError, match="channels last"):
         network.predict(images.swapaxes(1, -1))
+
+
+@pytest.mark.parametrize("name", SLIDING)
+def test_many_rows_are_predicted_by_compiled_code_as_few_are_by_numpy(name, monkeypatch):
+    recipe, _, rows = SLIDING[name]
+    network, x, labels = Network(recipe.architecture), np.tile(rows.x, (7, 1)), np.tile(rows.labels, 7)
+    network.fit(rows.x, rows.labels, batch_size=5, epochs=1)
+    probabilities, loss = network.predict(x), network.loss(x, labels)
+    monkeypatch.setattr(compiled, "WORTH_LOADING", 0)
+    monkeypatch.setattr(network.model, "forward", None)
+    np.testing.assert_allclose(network.predict(x), probabilities, atol=1e-6)
+    assert network.loss(x, labels) == pytest.approx(loss, rel=1e-5)
 
 
 def test_diagnostics_go_by_channel():

@@ -16,6 +16,7 @@ from zerodl.checks import memory
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import as_tuple, is_number, joined, plain, require
 from zerodl.data.rows import Rows, as_features
+from zerodl.networks import compiled
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import Model, draw_weights
 from zerodl.networks.weights import Weights
@@ -142,6 +143,9 @@ class Network:
         x = self._features(x)
         if x.shape[1] != self.architecture.inputs:
             raise InputError(f"x has {x.shape[1]} features, but the network takes {self.architecture.inputs}")
+        if x.dtype == np.float32 and compiled.pays(self.architecture, len(x)):
+            yield from compiled.scores(self.architecture, self.model.weights, x)
+            return
         batch = max(32, FLOATS_AT_ONCE // self.architecture.row_floats)
         for first in range(0, len(x), batch):
             part = slice(first, first + batch)

@@ -164,7 +164,7 @@ class Stack:
     def _balancer(self, replay: Replay, pool: Pool, batch: int) -> Evaluator:
         """Losses, hits, and hits weighted by class. Each class takes its own turn, so the step needs no weights."""
         weights = np.array([balanced_weights(own.labels, self.recipe.architecture.outputs) for own in pool.sets])
-        labels = np.flatnonzero(weights.any(0))
+        labels = np.flatnonzero(weights.any(0)).tolist()
         summers = [self._summer(replay, pool.every_row(batch, label)) for label in labels]
         weights = weights[pool.set_of][:, labels].T[..., None]
 

@@ -14,7 +14,7 @@ from zerodl.lab.answers import statistics
 from zerodl.lab.answers.answer import scores
 from zerodl.lab.answers.comparison import Pair
 from zerodl.lab.results.records import Results
-from zerodl.lab.studies.cells import Cell, cells_of, lower_is_better, metric_behind
+from zerodl.lab.studies.cells import TIMELINES, Cell, cells_of, lower_is_better, metric_behind
 from zerodl.lab.studies.study import Claim, Column, Part, Table
 
 Address = tuple[str, Column]  # A row's name, and a column.
@@ -142,7 +142,7 @@ def no_peak(sheet: Sheet, row: str, rise: float) -> Evidence:
     medians = np.array([cell.median for cell in cells])
     rises = medians - np.minimum.accumulate(medians)
     top = cells[int(rises.argmax())]
-    text = f"The largest rise of our median is {top.shown(rises.max())} (up to {top.place}), and the claim allows {rise:g}."
+    text = f"Our median rises by at most {top.shown(rises.max())} (up to {top.place}), and the claim allows {rise:g}."
     return Evidence(Side.FOR if rises.max() <= rise else Side.AGAINST, text, top.row.quantity)
 
 
@@ -175,13 +175,15 @@ TESTS: dict[str, Callable[..., Evidence]] = {
 
 
 def _not_run(results: Results, cell: Cell) -> Evidence:
+    reached = [own for own in cells_of(results, cell.table, cell.row) if own.numbers is not None]
     if cell.row.where.get("device") == "gpu":
         text = f"{cell.row.name} needs a GPU, and there was none."
     else:
-        is_whole_row = all(own.numbers is None for own in cells_of(results, cell.table, cell.row))
-        text = f"{cell.row.name if is_whole_row else cell.name} is not in this shortened run."
+        text = f"{cell.name} is not in this shortened run."
+    if reached and cell.table.along in TIMELINES:
+        text += f" At {reached[-1].place}, our median is {cell.shown(reached[-1].median)}."
     if cell.published is not None:
-        text += f" Published: {cell.published:g}, at {cell.table.axis} {cell.column}."
+        text += f" Published, at {cell.place}: {cell.published:g}."
     return Evidence(Side.NOT_RUN, text, cell.row.quantity)
 
 
