@@ -10,7 +10,7 @@ from sliding_cases import SLIDING, random_problem
 
 from zerodl import Stack
 from zerodl.backends.cores import Cores
-from zerodl.backends.cpu import chunks, crew, engine, plan
+from zerodl.backends.cpu import chunks, crew, division, engine
 
 CASES = {
     "sparse": problem([300, 150, 10], 50, density=0.2, runs=1),
@@ -27,7 +27,7 @@ CASES = {
 @pytest.fixture
 def helpers(monkeypatch):
     """Even small steps are shared, however busy the machine is. Lists each replay's number of helpers."""
-    for module, name in ((engine, "THREAD_WORK"), (plan, "TASK_COST"), (chunks, "SLICED_WORK")):
+    for module, name in ((engine, "THREAD_WORK"), (division, "TASK_COST"), (chunks, "SLICED_WORK")):
         monkeypatch.setattr(module, name, 1)
     monkeypatch.setattr(engine, "_plans", engine._plans.__wrapped__)
     monkeypatch.setattr(engine, "SPELL_WORK", 1 << 23)

@@ -15,15 +15,18 @@ from zerodl.backends.cpu import crew, feed, sharing
 from zerodl.backends.cpu.compiler import entry
 from zerodl.backends.cpu.convolving import with_convolutions
 from zerodl.backends.cpu.memory import pieces
-from zerodl.backends.cpu.plan import SMALL_MATRIX, Plan
+from zerodl.backends.cpu.multiplying import SMALL_MATRIX
+from zerodl.backends.cpu.plan import Plan
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.engine import Engine, Replay
 from zerodl.backends.fusion import optimize
+from zerodl.backends.layout import divide_up
 from zerodl.backends.tape import Recording, Step, View
 
 THREAD_WORK = 1 << 21  # The least multiply-adds of a step, for each thread that shares it.
 SPELL_WORK = 1 << 31  # Some tens of milliseconds.
 CACHED_MATRIX = 1 << 14  # Weights that stay near the core from one small batch to the next.
+CALL_CYCLES = 40  # What a kernel costs however little it does.
 LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
 ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's sum, so there lanes pay for longer.
 
@@ -56,8 +59,9 @@ def _lanes_pay_from(recording: Recording) -> float:
     # A lone run skips zeros in larger matrices, which hides 0 * inf where lanes would not.
     if floats > most or any(view.rows * view.cols > SMALL_MATRIX for view in views):
         return np.inf
-    together = sum(op.work + 40 for op in recording.train)
-    alone = sum(op.work / op.outputs[0].cols * -(-op.outputs[0].cols // LANES) + 40 for op in recording.train)
+    together = sum(op.work + CALL_CYCLES for op in recording.train)
+    alone = sum(op.work / op.outputs[0].cols * divide_up(op.outputs[0].cols, LANES) for op in recording.train)
+    alone += CALL_CYCLES * len(recording.train)
     return together / alone
 
 
@@ -69,14 +73,15 @@ class CpuEngine(Engine):
     def __init__(self, recording: Recording, runs: int, cores: Cores | None = None) -> None:
         cores = cores or Cores(numba.config.NUMBA_NUM_THREADS)
         super().__init__(recording, runs, cores)
-        groups = -(-runs // LANES)
+        groups = divide_up(runs, LANES)
         self.width = LANES if runs / groups > _lanes_pay_from(recording) else 1
         self.plans, threads = _plans(recording, self.width > 1, 1), _threads(recording, cores)
         self.shared_plans = _plans(recording, False, threads) if threads > 1 and self.width == 1 else ()
         self.layout = self.plans[0].layout
-        groups, size = -(-runs // self.width), max(plan.size for plan in self.plans + self.shared_plans)
+        groups, size = divide_up(runs, self.width), max(plan.size for plan in self.plans + self.shared_plans)
         memory = np.zeros(groups * size + LANES, np.float32)
-        self.cells = memory[-memory.ctypes.data % 64 // 4 :][: groups * size].reshape(groups, size)
+        aligned = memory[-(memory.ctypes.data // memory.itemsize) % LANES :]
+        self.cells = aligned[: groups * size].reshape(groups, size)
         self.arena = self.cells.reshape(groups, -1, self.width).swapaxes(1, 2)
 
     @staticmethod

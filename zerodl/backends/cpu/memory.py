@@ -14,6 +14,7 @@ from zerodl.backends.layout import Layout, Place, divide_up, round_up
 from zerodl.backends.tape import View
 
 Words = list[int]  # A stretch of a program.
+WIDE_ROW = 8  # Vectors.
 
 
 def call(factory: Callable[..., Any], constants: tuple[Any, ...], *arguments: int) -> Words:
@@ -26,6 +27,14 @@ def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
     for at in range(count):
         first, end = total * at // count, total * (at + 1) // count
         yield first, end - first
+
+
+def lone_pitch(cols: int) -> int:
+    """Whole vectors; an odd number for wide rows, or they would all fall into the same cache sets."""
+    vectors = divide_up(cols, LANES)
+    if vectors >= WIDE_ROW and vectors % 2 == 0:
+        vectors += 1
+    return LANES * vectors
 
 
 class Chunk(NamedTuple):
@@ -53,6 +62,10 @@ class Memory:
             rows = chunk.rows
             at += down * (chunk.passing_first if view in chunk.passing else chunk.first)
         return Place(at * self.cell, rows, cols, down * self.cell, right * self.cell)
+
+    def vectors(self, cols: int) -> int:
+        """How many a row of this width takes."""
+        return divide_up(cols * self.cell, LANES)
 
     def scratch(self, floats: int) -> int:
         at, self.free = self.free, self.free + round_up(floats, LANES)

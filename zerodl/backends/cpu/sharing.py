@@ -7,8 +7,7 @@ helper that has not started.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from numba.extending import register_jitable
 
 from zerodl.backends.cpu import feed
 from zerodl.backends.cpu.compiler import INTS
-from zerodl.backends.cpu.memory import Words, call
 from zerodl.backends.cpu.vectors import INT64, advance, floats_at, ints_at, returns, swap_float_mode
 
 MOST_THREADS = 8
@@ -103,14 +101,3 @@ def assist() -> Callable[..., None]:
         swap_float_mode(mode)
 
     return kernel
-
-
-def shared(tasks: Sequence[Words], threads: int) -> Words:
-    """Stretches of program that may run side by side. Each thread gets some neighbouring ones."""
-    if threads == 1 or len(tasks) == 1:
-        return [word for task in tasks for word in task]
-    dealt: list[Words] = [[] for _ in range(threads)]
-    for number, task in enumerate(tasks):
-        dealt[number * threads // len(tasks)] += task
-    starts = accumulate(map(len, dealt), initial=0)
-    return call(share, (), threads, *starts) + [word for task in dealt for word in task]

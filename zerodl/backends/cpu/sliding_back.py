@@ -104,7 +104,10 @@ class Backward(Stage):
         return call(tabled.add_picked, (), len(pairs), self.memory.table(pairs), source, out, self.channels, *steps)
 
     def before(self) -> Words:
-        return [word for view in self.op.outputs[: 1 + self.op.biased] for word in clear_rows(self.memory.place(view))]
+        words = clear_rows(self.memory.place(self.op.outputs[0]))
+        if self.op.biased:
+            words += clear_rows(self.memory.place(self.op.outputs[1]))
+        return words
 
     def before_slice(self) -> Words:
         words, turned_floats = (

@@ -16,12 +16,12 @@ from zerodl.backends.cores import Cores
 from zerodl.backends.engine import Engine, Replay
 from zerodl.backends.gpu.plan import Plan, Segment, arena_floats
 from zerodl.backends.gpu.tiling import Card
-from zerodl.backends.layout import Layout
+from zerodl.backends.layout import Layout, divide_up
 from zerodl.backends.tape import Recording, Step
 from zerodl.checks.errors import InputError
 
 MOST_RUNS = 4096
-SPARSE_SHARE = 1 / 3
+SPARSE_SHARE, SAMPLE_ROWS = 1 / 3, 64
 _plan, _program = lru_cache(maxsize=64)(Plan), lru_cache(maxsize=64)(Plan.program)
 
 
@@ -88,7 +88,7 @@ class GpuEngine(OnCard):
         return 64 if sum(sizes) <= 128 or sum(sizes) > 1 << 14 else 512
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        sample = x[:: -(-len(x) // 64)]
+        sample = x[:: divide_up(len(x), SAMPLE_ROWS)]
         plan = self.plans[step is self.recording.evaluate][bool(np.count_nonzero(sample) < SPARSE_SHARE * sample.size)]
         arena, rows, shared = self.arena, (self.upload(x), self.upload(labels)), 4 * plan.layout.size * plan.resident
         program = _program(plan, arena.shape[1])

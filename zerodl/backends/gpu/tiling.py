@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from itertools import product, starmap
 from typing import NamedTuple
 
-from zerodl.backends.layout import round_up
+from zerodl.backends.layout import divide_up, round_up
 from zerodl.backends.tape import Op
 
 WARP = 32
 ROW_THREADS = 512  # For a kernel with a `row_product`.
 MOST_SCRATCH = 48 << 10  # Bytes of shared memory that a kernel may declare.
+
+WORK_PER_THREAD = 100  # Multiply-adds of a resident step.
+FEW_BLOCKS, MANY_BLOCKS = 2, 16  # On each processor: while rows are scarce, and once they are plenty.
+TALLEST_TILE = 4
+FEWEST_PANEL_WARPS, MOST_PANEL_WARPS = 8, 16
+# Rough cycles: a load from shared memory and from global memory, a shuffle, and a tile's start and end.
+SHARED_WAIT, GLOBAL_WAIT, SHUFFLE_WAIT, TILE_OVERHEAD = 30, 300, 25, 15
+SCHEDULERS = 4  # Of a processor. Each issues one warp's instruction in a cycle.
+LOADS_IN_FLIGHT = 4
 
 
 class Card(NamedTuple):
@@ -31,7 +40,7 @@ class Launch(NamedTuple):
 
     def share(self, op: Op) -> int:
         """Rows of the op's output for each block."""
-        return -(-op.outputs[0].rows // self.blocks)
+        return divide_up(op.outputs[0].rows, self.blocks)
 
 
 class Tile(NamedTuple):
@@ -43,7 +52,7 @@ class Tile(NamedTuple):
     split: int
 
     def threads(self, rows: int, cols: int) -> int:
-        return -(-rows // self.height) * -(-cols // self.width) * self.split
+        return divide_up(rows, self.height) * divide_up(cols, self.width) * self.split
 
 
 def _power_of_two(value: float, low: int, high: int) -> int:
@@ -51,9 +60,9 @@ def _power_of_two(value: float, low: int, high: int) -> int:
 
 
 def resident_launch(step: Sequence[Op], runs: int, card: Card) -> Launch:
-    crowd = -(-runs // card.processors)
+    crowd = divide_up(runs, card.processors)
     work = sum(op.work for op in step)
-    threads = _power_of_two(work / 100, 128, 512)
+    threads = _power_of_two(work / WORK_PER_THREAD, 128, 512)
     if any(map(suits_rows, step)):
         return Launch(2 * ROW_THREADS if crowd == 1 else ROW_THREADS, 1, crowd, True)
     return Launch(max(WARP, threads // _power_of_two(crowd / 4, 1, 4)), 1, crowd, True)
@@ -61,37 +70,44 @@ def resident_launch(step: Sequence[Op], runs: int, card: Card) -> Launch:
 
 def segment_launch(ops: Sequence[Op], runs: int, card: Card) -> Launch:
     rows = max(op.outputs[0].rows for op in ops)
-    share = -(-rows * runs // (2 * card.processors))
-    share = share if share <= 2 else round_up(-(-rows * runs // (16 * card.processors)), 4)
-    blocks = -(-rows // share)
-    threads = ROW_THREADS if share == 1 and any(map(suits_rows, ops)) else 256 if share <= 2 else 128
+    share, threads = divide_up(rows * runs, FEW_BLOCKS * card.processors), 256
+    if share == 1 and any(map(suits_rows, ops)):
+        threads = ROW_THREADS
+    elif share > 2:
+        share, threads = round_up(divide_up(rows * runs, MANY_BLOCKS * card.processors), TALLEST_TILE), 128
+    blocks = divide_up(rows, share)
     return Launch(threads, blocks, blocks * runs / card.processors, False)
 
 
+def _cycles(op: Op, launch: Launch, t: Tile) -> float:
+    """A rough model: a round of tiles takes one tile's latency, or all warps' instructions or traffic if longer."""
+    a, b = op.inputs[:2]
+    wanted = t.threads(launch.share(op), b.cols)
+    rounds, warps = divide_up(wanted, launch.threads), divide_up(min(wanted, launch.threads), WARP)
+    turns, cells, shuffles = divide_up(a.cols, t.depth * t.split), t.height * t.width, math.log2(t.split)
+    loads = (t.depth if a.flipped else t.height) + (t.width if b.flipped else t.depth)
+    instructions = turns * (cells * t.depth + loads) + 2 * shuffles * cells + 3 * cells + TILE_OVERHEAD
+    traffic = turns * (t.height + t.width) * t.depth / 2 + shuffles * cells + cells
+    if t.split > 1 and t.depth > 1 and not (b.flipped or launch.resident):  # Neighbours read far apart.
+        traffic += turns * t.width * t.depth
+    wait = SHARED_WAIT if launch.resident else GLOBAL_WAIT
+    latency = 2 * instructions + wait * (1 + turns / LOADS_IN_FLIGHT) + SHUFFLE_WAIT * shuffles
+    crowded = warps * max(launch.crowd, 1) * max(instructions / SCHEDULERS, traffic) + latency / 4
+    return rounds * max(latency, crowded)
+
+
 def tile(op: Op, launch: Launch) -> Tile:
-    """The tile that takes the fewest cycles, by a rough model."""
+    """The tile that takes the fewest cycles."""
     (a, b), share = op.inputs[:2], launch.share(op)
-    wait = 30 if launch.resident else 300  # For a load from shared or from global memory.
-
-    def cycles(t: Tile) -> float:
-        wanted = t.threads(share, b.cols)
-        rounds, warps = -(-wanted // launch.threads), -(-min(wanted, launch.threads) // WARP)
-        turns = -(-a.cols // (t.depth * t.split))
-        loads = (t.depth if a.flipped else t.height) + (t.width if b.flipped else t.depth)
-        shuffles = math.log2(t.split)
-        cells = t.height * t.width
-        instructions = turns * (cells * t.depth + loads) + 2 * shuffles * cells + 3 * cells + 15
-        traffic = turns * (t.height + t.width) * t.depth / 2 + shuffles * cells + cells
-        if t.split > 1 and t.depth > 1 and not (b.flipped or launch.resident):  # Neighbours read far apart.
-            traffic += turns * t.width * t.depth
-        latency = 2 * instructions + wait * (1 + turns / 4) + 25 * shuffles
-        return rounds * max(latency, warps * max(launch.crowd, 1) * max(instructions / 4, traffic) + latency / 4)
-
-    # Tiles must not straddle two blocks' rows.
-    heights = [h for h in (1, 2, 4)[: 3 - launch.resident] if h <= share and (launch.blocks == 1 or share % h == 0)]
-    depths = [d for d in (1, 4) if d <= a.cols]
-    options = (Tile(*choice) for choice in product(heights, (1, 4)[: 1 + (b.cols > 1)], depths, (1, 2, 4, 8, 16, 32)))
-    return min((t for t in options if t.split <= launch.threads and t.split * t.depth < 2 * a.cols), key=cycles)
+    heights = (1, 2) if launch.resident else (1, 2, TALLEST_TILE)
+    widths = (1, 4) if b.cols > 1 else (1,)
+    options = []
+    for option in starmap(Tile, product(heights, widths, (1, 4), (1, 2, 4, 8, 16, WARP))):
+        straddles_blocks = launch.blocks > 1 and share % option.height
+        fits = option.height <= share and option.depth <= a.cols and option.split <= launch.threads
+        if fits and not straddles_blocks and option.split * option.depth < 2 * a.cols:
+            options.append(option)
+    return min(options, key=lambda option: _cycles(op, launch, option))
 
 
 def map_width(op: Op, launch: Launch) -> int:
@@ -125,9 +141,9 @@ def lane_width(op: Op) -> int:
 def panel_launch(ops: Sequence[Op], runs: int, card: Card) -> Launch:
     """Each block stages its whole panel, so blocks are large, but small enough for two on a processor."""
     (rows, cols), width = ops[0].outputs[0].shape, lane_width(ops[0])
-    panels = -(-cols // (WARP * width))
+    panels = divide_up(cols, WARP * width)
     height = 4 if rows * panels * runs >= 64 * card.processors else 2
-    cuts = -(-rows // (16 * height))
-    warps = max(8, -(-rows // (cuts * height)))
-    blocks = panels * -(-rows // (warps * height))
+    cuts = divide_up(rows, MOST_PANEL_WARPS * height)
+    warps = max(FEWEST_PANEL_WARPS, divide_up(rows, cuts * height))
+    blocks = panels * divide_up(rows, warps * height)
     return Launch(warps * WARP, blocks, blocks * runs / card.processors, False, height)
