@@ -77,7 +77,7 @@ def test_helpers_rest_while_the_machine_is_busy(helpers, monkeypatch):
     assert not crew.LOAD.is_busy
     crew.LOAD.note(seconds=1, lost_seconds=0.4)
     stack.train(1)
-    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 5)
+    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 9)
     stack.train(1)
     assert helpers == [1]
 

@@ -28,11 +28,12 @@ parts:
           training: {quantity: full_train_accuracy, sources: {published: {20: .9982}}}
           test: {quantity: test_accuracy, sources: {published: {20: .9896}}}
     claims:
-      - text: One convolution reaches about 99% on the test rows (at least 98.8%).
+      - text: One convolution reaches 98.8% on the test rows, beyond the luck of the seeds.
         tests:
           - {test: between, table: chapter_7, cell: [test, 20], low: .988, high: 1}
-      - text: It fits the training rows as closely as published (to within 0.002).
+      - text: One convolution gives the published accuracies (our medians, to within 0.002).
         tests:
+          - {test: near, table: chapter_7, row: test, within: .002}
           - {test: near, table: chapter_7, row: training, within: .002}
 
   - experiment: deep_convnet
@@ -56,6 +57,9 @@ parts:
         rows:
           test: {quantity: test_accuracy, sources: {published: {20: .9938}}}
     claims:
-      - text: Six convolutions reach about 99.4% on the test rows (at least 99.2%).
+      - text: Six convolutions give the published accuracy (our median, to within 0.002).
+        tests:
+          - {test: near, table: chapter_8, row: test, within: .002}
+      - text: Six convolutions reach 99.2% on the test rows, beyond the luck of the seeds.
         tests:
           - {test: between, table: chapter_8, cell: [test, 20], low: .992, high: 1}

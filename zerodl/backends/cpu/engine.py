@@ -23,7 +23,8 @@ from zerodl.backends.fusion import optimize
 from zerodl.backends.layout import divide_up
 from zerodl.backends.tape import Recording, Step, View
 
-THREAD_WORK = 1 << 21  # The least multiply-adds of a step, for each thread that shares it.
+THREAD_WORK = 1 << 23  # The least multiply-adds of a step, for each thread that shares it.
+LEAST_BATCH = 8  # With fewer rows, a product waits for its weights, and takes as long as with this many.
 SPELL_WORK = 1 << 31  # Some tens of milliseconds.
 CACHED_MATRIX = 1 << 14  # Weights that stay near the core from one small batch to the next.
 CALL_CYCLES = 40  # What a kernel costs however little it does.
@@ -44,7 +45,8 @@ def _plans(recording: Recording, lanes: bool, threads: int) -> tuple[Plan, Plan]
 
 def _threads(recording: Recording, cores: Cores) -> int:
     """Among how many a step can be shared, so that each has enough to do."""
-    work = sum(op.work for op in recording.train)
+    batch = recording.train[0].outputs[0].rows
+    work = sum(op.work for op in recording.train) * max(batch, LEAST_BATCH) // batch
     return max(1, min(cores.most, sharing.MOST_THREADS, work // THREAD_WORK))
 
 
