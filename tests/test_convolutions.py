@@ -105,7 +105,7 @@ def test_the_tiles_for_avx512_match_numpy(name, monkeypatch):
     monkeypatch.setattr(sliding, "WIDE", True)
     monkeypatch.setattr(sliding, "TILE_ROWS", sliding.WIDE_TILE_ROWS)
     monkeypatch.setattr(sliding_back, "HELD_VECTORS", 28)
-    monkeypatch.setattr(engine, "_plans", engine._plans.__wrapped__)
+    monkeypatch.setattr(engine, "_plan", engine._plan.__wrapped__)
     assert_matches(SLIDING[name], COMPILED)
     layers = [nets.Conv(17, padding=1), "relu", nets.Conv(70), "relu", nets.MaxPool(), nets.Conv(33, 1), "relu"]
     assert_matches(sliding_problem(SLIDING[name][0].architecture.shape, layers), COMPILED, steps=3)

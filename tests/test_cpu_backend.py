@@ -11,6 +11,7 @@ from parity import NUMPY, PIECES, assert_matches, outcome, problem
 
 from zerodl import Activation, Architecture, Backend, InputError, Recipe, Rows, Run, Stack
 from zerodl.backends import formulas
+from zerodl.backends.cpu import packing
 from zerodl.backends.fusion import optimize
 from zerodl.training.recipe import record
 
@@ -41,6 +42,19 @@ def test_random_networks_match_numpy(seed):
 )
 def test_sums_cut_into_parts_match_numpy(case):
     assert_matches(case, COMPILED, steps=3)
+
+
+@pytest.mark.parametrize("sizes", [[128, 3], [191, 17, 3], [700, 130, 4]], ids=str)
+def test_packed_rows_are_evaluated_to_the_same_bits(sizes, monkeypatch):
+    recipe, runs, rows = problem(sizes, 10, density=0.15)
+    rows.x[3], rows.x[4], rows.x[5, 60:] = 0, 1, -0.0
+    stack, packs = Stack(recipe, runs, rows), []
+    stack.train(3)
+    monkeypatch.setattr(packing, "packed", lambda x, real=packing.packed: packs.append(x) or real(x))
+    packed = stack.evaluate([rows, rows.every(2)], balanced=True)
+    monkeypatch.setattr(packing, "MOST_NONZEROS", 0)
+    np.testing.assert_array_equal(packed, stack.evaluate([rows, rows.every(2)], balanced=True))
+    assert len(packs) == 1
 
 
 @pytest.mark.parametrize("name", PIECES)

@@ -29,7 +29,7 @@ def helpers(monkeypatch):
     """Even small steps are shared, however busy the machine is. Lists each replay's number of helpers."""
     for module, name in ((engine, "THREAD_WORK"), (division, "TASK_COST"), (chunks, "SLICED_WORK")):
         monkeypatch.setattr(module, name, 1)
-    monkeypatch.setattr(engine, "_plans", engine._plans.__wrapped__)
+    monkeypatch.setattr(engine, "_plan", engine._plan.__wrapped__)
     monkeypatch.setattr(engine, "SPELL_WORK", 1 << 23)
     monkeypatch.setattr(crew, "LOAD", crew.Load())
     monkeypatch.setattr(crew, "FAIR_SHARE", 0)

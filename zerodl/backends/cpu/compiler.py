@@ -36,7 +36,7 @@ def _source_digest() -> str:
 
 def compiled(factory: Callable[..., Callable[..., Any]], *constants: Any, signature: Any = KERNEL) -> CFunc:
     """The function that `factory(*constants)` returns, as machine code. It may close over plain values only."""
-    key = factory.__name__, *constants
+    key = factory.__module__, factory.__name__, *constants
     with _lock:
         if key not in _compiled:
             function = factory(*constants)

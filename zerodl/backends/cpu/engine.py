@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from zerodl.backends.cores import Cores
-from zerodl.backends.cpu import crew, feed, sharing
+from zerodl.backends.cpu import crew, feed, packing, sharing
 from zerodl.backends.cpu.compiler import entry
 from zerodl.backends.cpu.convolving import with_convolutions
 from zerodl.backends.cpu.memory import pieces
@@ -37,10 +37,9 @@ def _steps(recording: Recording) -> tuple[Step, Step]:
     return optimize(with_convolutions(recording.train)), optimize(with_convolutions(recording.evaluate))
 
 
-@lru_cache(maxsize=64)
-def _plans(recording: Recording, lanes: bool, threads: int) -> tuple[Plan, Plan]:
-    train, evaluate = (Plan(recording.state, step, lanes, threads) for step in _steps(recording))
-    return train, evaluate
+@lru_cache(maxsize=256)
+def _plan(recording: Recording, evaluates: bool, lanes: bool, threads: int, packed: bool = False) -> Plan:
+    return Plan(recording.state, _steps(recording)[evaluates], lanes, threads, packed)
 
 
 def _threads(recording: Recording, cores: Cores) -> int:
@@ -77,14 +76,19 @@ class CpuEngine(Engine):
         super().__init__(recording, runs, cores)
         groups = divide_up(runs, LANES)
         self.width = LANES if runs / groups > _lanes_pay_from(recording) else 1
-        self.plans, threads = _plans(recording, self.width > 1, 1), _threads(recording, cores)
-        self.shared_plans = _plans(recording, False, threads) if threads > 1 and self.width == 1 else ()
-        self.layout = self.plans[0].layout
-        groups, size = divide_up(runs, self.width), max(plan.size for plan in self.plans + self.shared_plans)
+        self.threads = _threads(recording, cores) if self.width == 1 else 1
+        plans = [*self._plans(evaluates=False), *self._plans(evaluates=True)]
+        self.layout = plans[0].layout
+        groups, size = divide_up(runs, self.width), max(plan.size for plan in plans)
         memory = np.zeros(groups * size + LANES, np.float32)
         aligned = memory[-(memory.ctypes.data // memory.itemsize) % LANES :]
         self.cells = aligned[: groups * size].reshape(groups, size)
         self.arena = self.cells.reshape(groups, -1, self.width).swapaxes(1, 2)
+
+    def _plans(self, evaluates: bool, packed: bool = False) -> tuple[Plan, Plan]:
+        """For one thread, and for as many as may share the step. Those for packed rows need no more room."""
+        alone, shared = (_plan(self.recording, evaluates, self.width > 1, own, packed) for own in (1, self.threads))
+        return alone, shared
 
     @staticmethod
     def evaluation_batch(sizes: Sequence[int]) -> int:
@@ -110,19 +114,28 @@ class CpuEngine(Engine):
         return out
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        return _Bound(self, step, x, labels)
+        evaluates = step is self.recording.evaluate
+        if (
+            evaluates
+            and self.width == 1
+            and packing.reader_of_rows(_steps(self.recording)[1])
+            and packing.are_sparse(x)
+        ):
+            records, values = packing.packed(x)
+            return _Bound(self, step, self._plans(evaluates, packed=True), records, labels, values)
+        return _Bound(self, step, self._plans(evaluates), x, labels)
 
 
 class _Bound:
     """A step's plans with their arenas and rows. It holds them, so that their addresses stay good."""
 
-    def __init__(self, engine: CpuEngine, step: Step, *rows: np.ndarray) -> None:
-        which = int(step is engine.recording.evaluate)
-        self.alone, self.shared = engine.plans[which], engine.shared_plans[which] if engine.shared_plans else None
+    def __init__(self, engine: CpuEngine, step: Step, plans: tuple[Plan, Plan], *rows: np.ndarray) -> None:
+        """The first two of `rows` are the features and the labels."""
+        self.alone, self.shared = plans
         self.cores, self.held = engine.cores, (engine.cells, rows)
         self.spell = max(1, SPELL_WORK // (engine.runs * sum(op.work for op in step)))
         self.entry, self.feed = entry(feed.replay, feed.REPLAY), np.zeros(feed.WORDS, np.int64)
-        self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows]
+        self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows[:2]]
         arenas = engine.cells.ctypes.data, engine.cells.strides[0]
         self.stack = *arenas, self.feed.ctypes.data, engine.runs, engine.width
 
@@ -135,7 +148,7 @@ class _Bound:
         """Where steps can be shared, it looks again after each short spell whether there are cores for that."""
         assert picks.dtype == np.int32 and picks.flags.c_contiguous
         length = picks.shape[1]
-        if not (self.shared and self.cores):
+        if self.shared.threads == 1 or self.cores is None:
             self._replay(self.alone, picks, 0, length)
             return
         for first, steps in pieces(length, self.spell):

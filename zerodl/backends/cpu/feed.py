@@ -51,7 +51,7 @@ def draw() -> Callable[..., None]:
 
 
 @register_jitable
-def _label(truth: Any, pick: int, width: int, column: int) -> Any:
+def label(truth: Any, pick: int, width: int, column: int) -> Any:
     return truth[pick * width + column] if pick >= 0 else np.float32(-1)
 
 
@@ -81,7 +81,7 @@ def gather(width: int, labels_down: int) -> Callable[..., int]:
                 for j in range(n):
                     target[j] = source[j]
             for j in range(width):
-                arena[labels + i * labels_down + j] = _label(truth, picks[i], width, j)
+                arena[labels + i * labels_down + j] = label(truth, picks[i], width, j)
         return 0
 
     return kernel
@@ -107,15 +107,15 @@ def gather_lanes(width: int, labels_down: int) -> Callable[..., int]:
                 for j in range(n):
                     store(advance(target, j * LANES), everywhere(source[j]))
                 for j in range(width):
-                    label = _label(truth, picks[i], width, j)
-                    store(advance(arena, labels + i * labels_down + j * LANES), everywhere(label))
+                    own_label = label(truth, picks[i], width, j)
+                    store(advance(arena, labels + i * labels_down + j * LANES), everywhere(own_label))
                 continue
             later = min(i + ahead, left - 1)
             for lane in range(LANES):
                 own = advance(picks, min(lane, live - 1) * run_step)
                 offsets[lane] = max(own[i], 0) * n
                 for j in range(width):
-                    arena[labels + i * labels_down + j * LANES + lane] = _label(truth, own[i], width, j)
+                    arena[labels + i * labels_down + j * LANES + lane] = label(truth, own[i], width, j)
                 for j in range(0, n + LANES - 1, LANES):
                     prefetch(advance(rows, own[later] * n + j))
             if n >= LANES:

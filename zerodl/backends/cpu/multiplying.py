@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from zerodl.backends.cpu import masks, products, transposed
+from zerodl.backends.cpu import masks, packing, products, transposed
 from zerodl.backends.cpu.compiler import WIDE
 from zerodl.backends.cpu.division import Division
 from zerodl.backends.cpu.memory import Memory, Words, call, lone_pitch, pieces
@@ -113,16 +113,31 @@ class ProductPlanner:
                     words += call(products.dense, constants, *_rows(part, top, rows))
         return words
 
-    def _sparse_or_dense(self, p: Product) -> Words:
-        """Both routes. Marking the non-zeros decides between them, anew at every step."""
-        masks_down = round_up(p.m, LANES)
-        p = p._replace(masks=self.memory.scratch(2 * masks_down * divide_up(p.k, WORD)), masks_down=masks_down)
-        dense, sparse = self._dense(p), []
+    def _sparse(self, p: Product, packed: bool) -> Words:
+        words: Words = []
         for first, vectors in pieces(p.n, ROW_VECTORS):
             # With few rows or a short sum, cutting k costs more than the cache gives back.
             depth = p.k if p.m < 8 or p.k <= 2 * WORD else PANEL_VECTORS // vectors // WORD * WORD
             for part in self._parts(_columns(p, first, vectors), depth):
-                sparse += call(products.sparse, (vectors, part.scale != NONE), *part)
+                words += call(products.sparse, (vectors, part.scale != NONE, packed), *part)
+        return words
+
+    def plan_packed(self, op: Op) -> Words:
+        """For rows that `packing.gather` has left as masks and addresses, in the place of the left factor."""
+        out, a, b = map(self.memory.place, op.outputs + op.inputs)
+        left = a.at, packing.addresses_after(a), 0
+        p = Product(a.rows, self.memory.vectors(b.cols), a.cols, out.at, out.down, *left, b.at, b.down, LANES)
+        tasks = []
+        for first, count in self.division.tasks(p.m, p.m * p.n * LANES * p.k * PRODUCT_COST):
+            share = p._replace(m=count, out=p.out + first * p.out_down, masks=a.at + 2 * first, masks_down=p.m)
+            tasks.append(self._sparse(share, packed=True))
+        return self.division.side_by_side(tasks)
+
+    def _sparse_or_dense(self, p: Product) -> Words:
+        """Both routes. Marking the non-zeros decides between them, anew at every step."""
+        masks_down = round_up(p.m, LANES)
+        p = p._replace(masks=self.memory.scratch(2 * masks_down * divide_up(p.k, WORD)), masks_down=masks_down)
+        dense, sparse = self._dense(p), self._sparse(p, packed=False)
         sparse += call(masks.skip, (), len(dense))
         flipped = p.a_right != 1
         limit = int(p.m * p.k * (SPARSE_SHARE if p.m > 2 else 1))

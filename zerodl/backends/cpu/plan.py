@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from zerodl.backends.cpu import chunks, columns, feed, maps, sliding, softmax
+from zerodl.backends.cpu import chunks, columns, feed, maps, packing, sliding, softmax
 from zerodl.backends.cpu.convolving import ConvolveBack
 from zerodl.backends.cpu.division import Division
 from zerodl.backends.cpu.memory import Chunk, Memory, Words, call, lone_pitch
@@ -20,7 +20,7 @@ from zerodl.backends.cpu.products import WORD
 from zerodl.backends.cpu.sliding_back import Backward
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.formulas import Formula
-from zerodl.backends.layout import Layout
+from zerodl.backends.layout import Layout, divide_up
 from zerodl.backends.tape import Op, Step, View
 
 FLOATS_AHEAD, MOST_ROWS_AHEAD = 2048, 8  # What the gather prefetches.
@@ -46,15 +46,17 @@ class Plan:
     """`program` runs the step on an arena of `size` floats: the layout's, then scratch space.
 
     With several `threads`, large ops are cut into tasks. Each number is still summed in the same order.
+    With `packed`, the rows come from `packing.packed`.
     """
 
-    def __init__(self, state: tuple[View, ...], step: Step, lanes: bool, threads: int = 1) -> None:
+    def __init__(self, state: tuple[View, ...], step: Step, lanes: bool, threads: int, packed: bool = False) -> None:
         self.lanes, self.cell, self.threads = lanes, LANES if lanes else 1, threads
         spilled = sliding.spilled_widths(step)
         self.layout = Layout(state, step, int if lanes else partial(_pitch_with_room, spilled))
         self.memory = Memory(self.layout, self.cell)
         self.division = Division(threads)
-        self._matmul = ProductPlanner(self.memory, self.division).plan
+        self.products = ProductPlanner(self.memory, self.division)
+        self.packed_product = packing.reader_of_rows(step) if packed else None
         words: Words = []
         for group in chunks.groups(step):
             self.memory.release_scratch()
@@ -99,13 +101,21 @@ class Plan:
     _unfold = _fold
 
     def _gather(self, op: Op) -> Words:
-        return self._by_rows(op, self._gather_rows)
+        return self._by_rows(op, self._gather_packed if self.packed_product else self._gather_rows)
+
+    def _gather_packed(self, op: Op, chunk: Chunk) -> Words:
+        x, labels = self.memory.place(op.outputs[0]), self.memory.place(op.outputs[1], chunk)
+        masks = divide_up(x.cols, WORD), x.at + 2 * chunk.first, x.rows, packing.addresses_after(x)
+        return call(packing.gather, (labels.cols, labels.down), chunk.rows, *masks, labels.at, chunk.first)
 
     def _gather_rows(self, op: Op, chunk: Chunk) -> Words:
         x, labels = (self.memory.place(view, chunk) for view in op.outputs)
         ahead = max(1, min(MOST_ROWS_AHEAD, FLOATS_AHEAD // (x.cols * self.cell)))
         kernel = feed.gather_lanes if self.lanes else feed.gather
         return call(kernel, (labels.cols, labels.down), x.rows, x.cols, x.at, x.down, labels.at, ahead, chunk.first)
+
+    def _matmul(self, op: Op) -> Words:
+        return self.products.plan_packed(op) if op is self.packed_product else self.products.plan(op)
 
     def _columns(self, op: Op) -> Words:
         out, words = self.memory.place(op.outputs[0]), []

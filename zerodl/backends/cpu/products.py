@@ -13,6 +13,7 @@ from zerodl.backends.cpu.vectors import (
     LANES,
     advance,
     as_ints,
+    floats_at,
     load,
     lowest_bit,
     nonzero_bits,
@@ -82,8 +83,11 @@ def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Ca
     return kernel
 
 
-def sparse(vectors: int, scaled: bool) -> Callable[..., int]:
-    """One row of `vectors` at a time, over the non-zeros of `a` only: most pixels and half of ReLU's outputs are 0."""
+def sparse(vectors: int, scaled: bool, packed: bool) -> Callable[..., int]:
+    """One row of `vectors` at a time, over the non-zeros of `a` only: most pixels and half of ReLU's outputs are 0.
+
+    If they are `packed`, there is no `a`. Each word of the masks then has its non-zeros' address `a_down` words on.
+    """
 
     def kernel(arena: Any, args: Any, feed: Any) -> int:
         m, words, start, start_down = args[M], (args[K] + WORD - 1) // WORD, args[START], args[START_DOWN]
@@ -101,9 +105,14 @@ def sparse(vectors: int, scaled: bool) -> Callable[..., int]:
             for word in range(words):
                 bits = masks[word * masks_down + i]
                 line, panel = advance(a, i * a_down + word * WORD * a_right), advance(b, word * WORD * b_down)
+                if packed:
+                    line = floats_at(masks[word * masks_down + i + a_down])
                 while bits:
                     p = lowest_bit(bits)
-                    sums = add_outer(sums, vectors, False, advance(line, p * a_right), 0, advance(panel, p * b_down), 0)
+                    value = line if packed else advance(line, p * a_right)
+                    sums = add_outer(sums, vectors, False, value, 0, advance(panel, p * b_down), 0)
+                    if packed:
+                        line = advance(line, 1)
                     bits &= bits - 1
             if scaled:
                 subtract_tile(sums, vectors, advance(out, i * out_down), 0, scale)
