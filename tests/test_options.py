@@ -25,7 +25,7 @@ from zerodl import (
     setup,
 )
 from zerodl.layers.counting import SPAN
-from zerodl.specs.settings import settings_for
+from zerodl.specs.settings import defaults, settings_for
 
 ROWS = problem([4, 5, 3], 1)[2]
 
@@ -34,9 +34,13 @@ def test_config_groups_match_the_library():
     for group, module in (("schedule", schedules), ("loss", losses), ("net", nets)):
         files = {path.stem: yaml.safe_load(path.read_text()) for path in (ROOT / "conf" / group).iterdir()}
         for name, function in module.BUILT_IN.items():
-            settings = {} if group == "net" else settings_for(group, function, {})
+            if group == "net":  # Its file has only some of its parameters.
+                own = {key: value for key, value in defaults(function).items() if key in files[name]}
+                settings = {key: list(value) if isinstance(value, tuple) else value for key, value in own.items()}
+            else:
+                settings = settings_for(group, function, {})
             assert files.pop(name) == {"_target_": f"{module.__name__}.{name}", **settings}
-        assert not files
+        assert set(files) <= {"linear"}
 
 
 def everything(number, **more):

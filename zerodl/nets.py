@@ -17,7 +17,7 @@ import numpy as np
 from zerodl import activations
 from zerodl.autodiff.matrix import no_gradient
 from zerodl.checks.errors import InputError
-from zerodl.checks.values import as_tuple, function_for
+from zerodl.checks.values import as_tuple, function_for, require
 from zerodl.layers.custom import Layer, bias, scale, weight
 from zerodl.layers.sliding_specs import ConvSpec as Conv
 from zerodl.layers.sliding_specs import FlattenSpec as Flatten
@@ -29,12 +29,15 @@ from zerodl.layers.specs import AffineSpec as Affine
 from zerodl.layers.specs import BatchNormSpec as BatchNorm
 from zerodl.layers.specs import DropoutSpec as Dropout
 from zerodl.layers.specs import JoinSpec as Join
+from zerodl.specs.pieces import RANGES
 
 __all__ = ["Activate", "Add", "Affine", "BatchNorm", "Dropout", "Join", "Layer", "LayerNorm", "Times"]
 __all__ += ["Conv", "Flatten", "MaxPool", "MeanPool", "bias", "no_gradient", "scale", "weight"]
 __all__ += ["cnn", "deep_convnet", "lenet5", "mlp", "mnist1d_cnn", "mnist1d_mlp", "residual", "simple_convnet"]
+__all__ += ["Features", "ScaledAffine", "table"]
 
 Net = Callable[..., Any]
+FIRST_FREQUENCY, FIRST_HEIGHT = 0.1, 0.3  # Of `Features`, whose inputs have a deviation of about 1.
 
 
 class LayerNorm(Layer):
@@ -57,6 +60,62 @@ class Times(Layer):
 
     def forward(self, x: Any) -> Any:
         return x * self.factor
+
+
+@dataclass(frozen=True)
+class ScaledAffine(Layer):
+    """x @ w / sqrt(fan_in) + b, for weights that start with a deviation of 1, as under init=normal.
+
+    Adam moves each weight by about its rate, so this way one rate suits layers of every width.
+    """
+
+    width: int
+    start: float | None = None  # Of weights and biases alike. None draws them.
+
+    def parameters(self, width: int) -> dict[str, Any]:
+        biases = bias(self.width, "normal" if self.start is None else self.start)
+        return {"w": weight(width, self.width, self.start), "b": biases}
+
+    def forward(self, x: Any, w: Any, b: Any) -> Any:
+        return x @ w * (1 / math.sqrt(x.shape[1])) + b
+
+
+def _wave(turns: Any) -> Any:
+    """Two parabolas that follow a sine closely, at a small part of its cost."""
+    offset = turns - np.floor(turns) - 0.5
+    return 16 * offset * (0.5 - abs(offset))
+
+
+def _frequencies(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.normal(0, FIRST_FREQUENCY, (rows, columns))
+
+
+def _phases(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.random((rows, columns))
+
+
+@dataclass(frozen=True)
+class Features(Layer):
+    """Each column times a learned scale, and beside it so many learned `waves` of it.
+
+    The scales let a network turn useless columns down. The waves let it follow one column's bends and steps, as trees
+    do (Gorishniy et al., 2022). Their frequencies and phases learn at the rate of biases.
+    """
+
+    waves: int
+
+    def parameters(self, width: int) -> dict[str, Any]:
+        if not self.waves:
+            return {"scales": scale(width)}
+        count = self.waves * width
+        waves = {"frequencies": bias(count, _frequencies), "phases": bias(count, _phases)}
+        return {"scales": scale(width), "heights": scale(count, FIRST_HEIGHT), **waves}
+
+    def forward(self, x: Any, scales: Any, heights: Any = None, frequencies: Any = None, phases: Any = None) -> Any:
+        if not self.waves:
+            return x * scales
+        turns = np.hstack([x] * self.waves) * frequencies + phases
+        return np.hstack([x * scales, _wave(turns) * heights])
 
 
 def _between(activation: activations.Choice, batch_norm: bool, layer_norm: bool, dropout: float) -> list[Any]:
@@ -112,6 +171,24 @@ def residual(
         block = [between, Affine(width, bias)]
         layers.append(Add([], [block, Times(1 / math.sqrt(paths))]) if before == width else block)
     return [*layers, between, Affine(outputs, bias)]
+
+
+def table(
+    inputs: int,
+    outputs: int,
+    *,
+    waves: int = 4,
+    hidden: Sequence[int] = (64, 64, 64),
+    activation: activations.Choice = "selu",
+    batch_norm: bool = False,
+    layer_norm: bool = False,
+    dropout: float = 0.0,
+) -> list[Any]:
+    """The network of `zerodl fit`, after RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024). Its last layer starts
+    at 0, so that it first predicts what guessing would."""
+    between = _between(activation, batch_norm, layer_norm, dropout)
+    features = Features(require("waves", waves, RANGES["waves"]))
+    return [features, *([ScaledAffine(width), between] for width in hidden), ScaledAffine(outputs, start=0.0)]
 
 
 def _pooling(pool: str | None) -> MaxPool | MeanPool | None:
@@ -214,7 +291,8 @@ def mnist1d_cnn(
 
 
 BUILT_IN: dict[str, Net] = {
-    net.__name__: net for net in (mlp, residual, cnn, lenet5, simple_convnet, deep_convnet, mnist1d_mlp, mnist1d_cnn)
+    net.__name__: net
+    for net in (mlp, residual, table, cnn, lenet5, simple_convnet, deep_convnet, mnist1d_mlp, mnist1d_cnn)
 }
 
 

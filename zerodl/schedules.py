@@ -36,7 +36,13 @@ def step(progress: Any, *, stages: Any = 3, factor: Any = 0.1) -> Any:
     return factor ** np.minimum(np.floor(progress * stages + NUDGE), stages - 1)
 
 
-BUILT_IN: dict[str, Schedule] = {schedule.__name__: schedule for schedule in (constant, cosine, linear, step)}
+def cycles(progress: Any, *, cycles: Any = 4) -> Any:
+    """From 0 to 1 and back, each time taking twice as long. Every trough leaves a finished network, so the best epoch
+    can be that of a short training or of a long one. Holzmüller et al. (2024)."""
+    return 0.5 - 0.5 * np.cos(2 * np.pi * np.log2(1 + (2**cycles - 1) * progress))
+
+
+BUILT_IN: dict[str, Schedule] = {schedule.__name__: schedule for schedule in (constant, cosine, linear, step, cycles)}
 
 
 def chosen(choice: str | Schedule) -> Schedule:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -30,7 +30,8 @@ class Dataset:
     `summary` says, for the user, what was understood, and has the `warnings` too.
 
     The units give each held-out row the number of its group, of its set of copies, or else one of its own. A row has
-    the same number in every split of its source. Built-in data has none.
+    the same number in every split of its source. Built-in data has none. `validation_numbers` tell which rows the
+    validation rows are, likewise in every split.
     """
 
     train: Rows
@@ -42,6 +43,7 @@ class Dataset:
     warnings: tuple[str, ...] = ()
     validation_units: np.ndarray | None = None
     test_units: np.ndarray | None = None
+    validation_numbers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
     @property
     def outputs(self) -> int:
@@ -104,7 +106,8 @@ def _dataset(
     assert parts[0]
     text, warnings = summary.describe(source, sizes, encoder.width, how)
     units = _units(source, validation), _units(source, test)
-    return Dataset(parts[0], parts[1], parts[2], source.classes, encoder, text, warnings, *units)
+    numbers = np.arange(len(validation)) if isinstance(validation, Sheet) else validation
+    return Dataset(parts[0], parts[1], parts[2], source.classes, encoder, text, warnings, *units, numbers)
 
 
 def prepare(

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import printable
 from zerodl.lab.answers.answer import Answer
-from zerodl.lab.reporting import notes, words
+from zerodl.lab.reporting import model_score, notes, words
+from zerodl.lab.results.score import ModelScore
 from zerodl.networks.saved import SavedModel, load_model
 
 if TYPE_CHECKING:
@@ -33,12 +34,20 @@ class Result:
     def answer(self) -> str:
         lines = words.answer_lines(self.judgement, MOST_CONTESTS, MOST_DETAILS) + notes.problems(self.judgement.results)
         lines += filter(None, [notes.model_is_not_the_leader(self.judgement)])
+        if model_score.is_the_point(self.judgement.results):
+            lines += model_score.sentences(self.score)
+        lines += notes.about_the_model(self.judgement)
         return "\n".join(map(printable, lines))
 
     @property
     def summary(self) -> str:
         """What was understood of the data."""
         return "\n".join(data.summary for data in self.judgement.results.data_sets)
+
+    @property
+    def score(self) -> ModelScore | None:
+        """The model's own, on rows that it was not trained on."""
+        return self.judgement.results.facts.score
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
@@ -75,7 +84,7 @@ class Result:
 
     @cached_property
     def model(self) -> SavedModel:
-        """One run of the leader, with its preprocessing."""
+        """One run of the leader, or the average of its runs, with its preprocessing."""
         facts = self.judgement.results.facts
         if self._model:
             return self._model

@@ -21,7 +21,7 @@ from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import Model, draw_weights
 from zerodl.networks.weights import Weights
 from zerodl.networks.written import check_written
-from zerodl.specs.config import KEYS, checked
+from zerodl.specs.config import KEYS, ClassWeight, checked
 from zerodl.specs.metrics import REGRESSION
 from zerodl.specs.settings import defaults
 from zerodl.specs.shapes import Shape, in_words, width_of
@@ -207,7 +207,7 @@ class Network:
         clip_norm: float | None = None,
         label_smoothing: float = 0.0,
         label_noise: float = 0.0,
-        class_weight: str | None = None,
+        class_weight: ClassWeight = None,
         validation: tuple[ArrayLike, ArrayLike] | None = None,
         balanced: bool = False,
         device: str = KEYS["device"].default,

@@ -1,4 +1,4 @@
-"""A trained network with its preprocessing, in one NPZ file that loads without pickle."""
+"""A trained network with its preprocessing, or the average of several, in one NPZ file that loads without pickle."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import os
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -19,24 +19,44 @@ from zerodl.data import Dataset
 from zerodl.data.encoding.encoder import Encoder, from_format_1
 from zerodl.data.new_rows import read_new, typed_classes
 from zerodl.data.readers import npz
+from zerodl.data.readers.formats import within_memory
+from zerodl.data.sheet import Sheet
 from zerodl.data.source import Data
 from zerodl.networks import storing
 from zerodl.networks.architecture import Architecture
+from zerodl.networks.calibration import Calibration
 from zerodl.networks.network import Network
 
 FORMAT = 2
 
 
-@dataclass(frozen=True)
-class SavedModel:
-    """`description` is the network as a file holds it. It is None if there is a `problem` with storing it."""
+class Member(NamedTuple):
+    """One run's network, and the preprocessing that was fitted on its training rows."""
 
     network: Network
     encoder: Encoder
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """For encoded rows: each class's probability, or each target in its own units."""
+        outputs = self.network.predict(x)
+        return self.encoder.targets.in_own_units(outputs) if self.encoder.targets else outputs
+
+    def with_weights(self, weights: Mapping[str, np.ndarray], encoder: Encoder | None = None) -> Member:
+        return Member(_network(self.network.architecture, weights), encoder or self.encoder)
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """It averages its `members`, which share an architecture. `description` is that architecture as a file holds it,
+    or None if there is a `problem` with storing it.
+    """
+
+    members: tuple[Member, ...]
     classes: list[str]
     about: Any  # The settings and seed of the run.
     description: dict[str, Any] | None = None
     problem: str | None = None
+    calibration: Calibration | None = None
 
     @classmethod
     def of(
@@ -48,28 +68,62 @@ class SavedModel:
             architecture = storing.rebuilt(description)
         except Exception as error:  # Tracing runs the user's code on stand-ins, which it may not be written for.
             description, problem = None, str(error)
-        return cls(_network(architecture, weights), dataset.encoder, dataset.classes, about, description, problem)
+        member = Member(_network(architecture, weights), dataset.encoder)
+        return cls((member,), dataset.classes, about, description, problem)
+
+    @property
+    def network(self) -> Network:
+        """The first member's."""
+        return self.members[0].network
+
+    @property
+    def encoder(self) -> Encoder:
+        """The first member's. All have the same columns."""
+        return self.members[0].encoder
+
+    @property
+    def encoders(self) -> list[Encoder]:
+        return [member.encoder for member in self.members]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.description is None:
             raise InputError(f"this model cannot be saved: {self.problem}")
-        encoder, encoder_arrays = self.encoder.stored()
+        encoders, arrays = [], dict[str, Any]()
+        for number, (network, encoder) in enumerate(self.members):
+            encoder_facts, encoder_arrays = encoder.stored()
+            encoders.append(encoder_facts)
+            arrays |= {_prefix(number) + name: own for name, own in {**encoder_arrays, **network.weights}.items()}
         facts = {"format": FORMAT, "about": self.about, "network": self.description, "classes": self.classes}
-        arrays: dict[str, Any] = {"facts": json.dumps(facts | {"encoder": encoder}), **encoder_arrays}
-        arrays.update(self.network.weights)
+        facts |= {"encoder": encoders[0], "more_encoders": encoders[1:]}
+        facts |= {"calibration": self.calibration and asdict(self.calibration)}
         with open(path, "wb") as file:
-            np.savez(file, **arrays)
+            np.savez(file, facts=json.dumps(facts), **arrays)
 
-    def outputs(self, x: np.ndarray) -> np.ndarray:
-        """For encoded rows: each class's probability, or each target in its own units."""
-        outputs = self.network.predict(x)
-        return self.encoder.targets.in_own_units(outputs) if self.encoder.targets else outputs
+    def in_float64(self) -> SavedModel:
+        """In float32, the last digit of a row's prediction depends on where the row stands among the others."""
+        members = [
+            Member(_network(own.architecture, own.weights, np.float64), encoder) for own, encoder in self.members
+        ]
+        return replace(self, members=tuple(members))
+
+    def calibrated(self, outputs: np.ndarray) -> np.ndarray:
+        return self.calibration(outputs) if self.calibration else outputs
+
+    def outputs(self, sheet: Sheet) -> np.ndarray:
+        """Each row's probability for each class, or its targets in their own units."""
+        rows = np.arange(len(sheet))
+        with within_memory(sheet.path):
+            first, *others = self.members
+            total = first.outputs(first.encoder.encode(sheet, rows))
+            for member in others:
+                total += member.outputs(member.encoder.encode(sheet, rows))
+            return self.calibrated(total / len(self.members))
 
     def _outputs_for(self, rows: Data, encoding: str | None, note: Callable[[str], Any]) -> np.ndarray:
-        new = read_new(self.encoder, rows, encoding)
+        new = read_new(self.encoders, rows, encoding)
         for text in new.notes:
             note(text)
-        return self.outputs(new.x)
+        return self.outputs(new.sheet)
 
     def predict(self, rows: Data, encoding: str | None = None) -> np.ndarray:
         """The label of each row of a DataFrame, an array or a file, as the training data spelled it.
@@ -98,8 +152,13 @@ def _warn(text: str) -> None:
     warnings.warn(text, stacklevel=4)
 
 
-def _network(architecture: Architecture, arrays: Mapping[str, np.ndarray]) -> Network:
-    network = Network(architecture, init="zero")
+def _prefix(member: int) -> str:
+    """Of the names of a member's arrays."""
+    return f"member{member + 1}/" if member else ""
+
+
+def _network(architecture: Architecture, arrays: Mapping[str, np.ndarray], dtype: type = np.float32) -> Network:
+    network = Network(architecture, init="zero", dtype=dtype)
     network.weights = {name: arrays[name] for name in network.weights}
     return network
 
@@ -123,10 +182,14 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nd
 def load_model(path: str | os.PathLike[str]) -> SavedModel:
     try:
         facts, arrays = _read(path)
-        encoder = Encoder.restored(facts["encoder"], arrays)
-        network = _network(storing.rebuilt(facts["network"]), arrays)
+        architecture, members = storing.rebuilt(facts["network"]), []
+        for number, encoder in enumerate([facts["encoder"], *facts.get("more_encoders", ())]):
+            prefix = _prefix(number)
+            own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+            members.append(Member(_network(architecture, own), Encoder.restored(encoder, own)))
+        calibration = Calibration(**facts["calibration"]) if facts.get("calibration") else None
     except InputError:
         raise
     except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a saved zerodl model: {error}") from None
-    return SavedModel(network, encoder, facts["classes"], facts["about"], facts["network"])
+    return SavedModel(tuple(members), facts["classes"], facts["about"], facts["network"], calibration=calibration)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,8 +13,10 @@ from zerodl.specs.keys import Form, Need, key, keys_of
 from zerodl.specs.metrics import TASKS, VAL_LOSS, Metric
 from zerodl.specs.pieces import ALL_DENSE_NETS, RANGES, InMemory, Piece
 
+ClassWeight = str | tuple[float, ...] | None
 NAMED_DATA = ("digits", "mnist", "fashion_mnist", "mnist1d", "mnist1d_shuffled", "mnist1d_16k")
 SAMPLINGS = ("replacement", "shuffle", "window", "fixed")
+KEEPS, CHOSEN_EPOCHS = ("auto", "best", "lowest_loss", "last"), ("best", "lowest_loss")
 MOST_LAYERS, LARGEST_BATCH, MOST_FOLDS = 1000, 1 << 24, 1000
 ACTIVATIONS = {
     name: Piece(name, f"zerodl.activations.{name}")
@@ -63,6 +66,15 @@ def _labels(value: Any) -> str | int | tuple[str | int, ...]:
     if not columns:
         raise ValueError("a column, or a list of columns")
     return columns if len(columns) > 1 else columns[0]
+
+
+def _class_weight(value: Any) -> ClassWeight:
+    weights = values.as_tuple(value)
+    if weights == ("balanced",):
+        return "balanced"
+    if len(weights) < 2 or not all(values.is_number(own) and 0 < own < math.inf for own in weights):
+        raise ValueError("balanced, or a number above 0 for each class, as in [1,5]")
+    return tuple(map(float, weights))
 
 
 def _splits_off_validation(config: Config) -> bool:
@@ -139,7 +151,7 @@ class Config:
     clip_norm: float | None = key(None, values.positive, "Shorten the whole gradient to at most this length")
     label_smoothing: float = key(0.0, values.share, "Share of each label that is spread over all classes")
     label_noise: float = key(0.0, values.Number("from 0 to 1", lambda x: 0 <= x <= 1), "Share of labels drawn anew")
-    class_weight: str | None = key(None, one_of("balanced"), "balanced gives each class the same weight in the loss")
+    class_weight: ClassWeight = key(None, _class_weight, "In the loss: balanced, or a list with one for each class")
 
     test_share: float | None = _data_key(0.2, values.share, "Held out for testing", needs=NO_TEST_ROWS)
     folds: int | str = _data_key("auto", or_auto(Whole(1, MOST_FOLDS)), "auto is 5 for your own small data, else 1")
@@ -149,8 +161,9 @@ class Config:
     epochs: int | None = key(10, Whole(1), "Passes over the training rows", needs=NO_STEPS)
     steps: int | None = key(None, Whole(1), "Replaces epochs")
     patience: int | None = key(None, Whole(1), "End a run after this many epochs without gain")
-    keep: str = key("auto", one_of("auto", "best", "last"), "The epoch that is scored and saved: auto, best or last")
+    keep: str = key("auto", one_of(*KEEPS), f"The epoch that is scored and saved: {values.joined(KEEPS, 'or')}")
     eval_train: bool = key(False, flag, "Also measure accuracy on the whole training set after each epoch")
+    eval_balanced: bool | None = key(None, flag, "Also measure balanced accuracy; null does so on your own data")
 
     watch: Metric = VAL_LOSS  # What `patience` and `keep=best` go by. A sweep derives it from its `metric`.
 
@@ -184,8 +197,8 @@ class Config:
         """Why these keys cannot be trained together."""
         if self.batch_norm and (self.batch_size or 1) == 1:
             return "batch_norm=true needs at least 2 rows in a batch; use mode=minibatch"
-        if self.keep == "best" and self.validation == 0:
-            return "keep=best needs validation rows to choose the epoch; leave out validation=0"
+        if self.keep in CHOSEN_EPOCHS and self.validation == 0:
+            return f"keep={self.keep} needs validation rows to choose the epoch; leave out validation=0"
         if self.batch_norm and self.layer_norm:
             return "layer_norm takes batch_norm's place; set only one of them"
         if self.engine == "textbook" and not self._is_in_the_textbook():

@@ -92,9 +92,9 @@ def metric_of(split: Split, measure: Measure) -> Metric:
     return _BY_MEANING[split, measure]
 
 
-def watched_for(metric: Metric) -> Metric:
+def watched_for(metric: Metric, keep: str | None = None) -> Metric:
     """What chooses epochs and models in a sweep that `metric` ranks. The test rows never choose anything."""
-    return metric.on(Split.VALIDATION) if metric.split.held_out else VAL_LOSS
+    return metric.on(Split.VALIDATION) if metric.split.held_out and keep != "lowest_loss" else VAL_LOSS
 
 
 def searched_for(metric: Metric) -> Metric:

@@ -10,10 +10,11 @@ from typing import Any
 from zerodl.checks import values
 
 NET_KEYS = ("hidden", "activation", "bias", "batch_norm", "layer_norm", "dropout")  # What a net may be handed.
-BUILT_IN_NETS = {f"zerodl.nets.{name}": NET_KEYS for name in ("mlp", "residual", "cnn")} | {
+BUILT_IN_NETS: dict[str, tuple[str, ...]] = {f"zerodl.nets.{name}": NET_KEYS for name in ("mlp", "residual", "cnn")} | {
     f"zerodl.nets.{name}": ("activation", "batch_norm", "dropout")
     for name in ("lenet5", "simple_convnet", "deep_convnet", "mnist1d_mlp", "mnist1d_cnn")
 }
+BUILT_IN_NETS["zerodl.nets.table"] = tuple(key for key in NET_KEYS if key != "bias")
 ALL_DENSE_NETS = ("zerodl.nets.mlp", "zerodl.nets.residual")  # With hidden=[], they are linear.
 Target = str | Callable[..., Any]  # A dotted path, or the function itself.
 # The ranges of the built-in pieces' settings. Those of a user's own piece are checked by type alone.
@@ -30,6 +31,8 @@ RANGES: dict[str, values.Check] = {
     "factor": values.positive,
     "stages": values.Whole(1),
     "final": values.share,
+    "waves": values.Whole(0, 64),
+    "cycles": values.Whole(1, 20),
 }
 
 

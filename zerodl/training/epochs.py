@@ -15,6 +15,7 @@ from zerodl.checks.errors import InputError
 from zerodl.data.rows import BLOCKS, Rows
 from zerodl.networks.model import sample_of
 from zerodl.specs.metrics import BY_EPOCH, MEASURES, REGRESSION, TASKS, TRAIN_LOSS, VAL_LOSS, Measure, Metric, Split
+from zerodl.training.halves import Best, Halves
 from zerodl.training.history import History, checkpoint_of
 from zerodl.training.pool import EachRows, for_each_run
 from zerodl.training.recipe import Recipe
@@ -101,20 +102,20 @@ class _Record:
 class _Gains:
     """For each run, the epoch at which the watched metric was best so far. Equal accuracies go by the loss."""
 
-    def __init__(self, record: _Record, watch: Metric) -> None:
+    def __init__(self, record: _Record, watch: Metric, halves: Halves | None) -> None:
         if watch.measure not in record.measures:  # There are no held-out rows to measure it on.
             watch = TRAIN_LOSS
-        self.losses, self.watched = record.of(Measure.LOSS), record.of(watch.measure)
+        self.record, self.halves, self.best = record, halves, Best(len(record.counts))
+        self.watched, self.loss = map(record.measures.index, (watch.measure, Measure.LOSS))
         self.sign = 1 if watch.lower_is_better else -1
-        self.epoch = np.zeros(len(self.losses), int)
-        self.cost, self.loss = np.full((2, len(self.losses)), np.inf)
 
-    def note(self, epoch: int, going: np.ndarray) -> np.ndarray:
+    def note(self, epoch: int, checkpoint: int, going: np.ndarray) -> np.ndarray:
         """Which runs are now at their best."""
-        cost, loss = self.sign * self.watched[:, epoch], self.losses[:, epoch]
-        gained = going & ((cost < self.cost) | ((cost == self.cost) & (loss < self.loss)))
-        self.epoch[gained], self.cost[gained], self.loss[gained] = epoch, cost[gained], loss[gained]
-        return gained
+        if self.halves:
+            sums = self.record.sums[:, :, checkpoint]
+            self.halves.note(epoch, self.sign * sums[self.watched], sums[self.loss], going)
+        means = self.record.means[:, :, epoch]
+        return self.best.note(epoch, self.sign * means[self.watched], means[self.loss], going)
 
 
 class _BlowUp:
@@ -140,9 +141,16 @@ class _BlowUp:
 
 @np.errstate(all="ignore")  # A diverging run is a result, not a warning.
 def train(
-    stack: Trainable, budget: Budget, validation: EachRows | None = None, test: EachRows | None = None
+    stack: Trainable,
+    budget: Budget,
+    validation: EachRows | None = None,
+    test: EachRows | None = None,
+    halves: Halves | None = None,
 ) -> list[History]:
-    """Train, and evaluate after each epoch. The stack is left with the weights that each run hands on."""
+    """Train, and evaluate after each epoch. The stack is left with the weights that each run hands on.
+
+    With `keep_best`, `halves` is told how each epoch did on the validation rows.
+    """
     runs, epochs = len(stack.rows), divide_up(budget.steps, stack.epoch_steps)
     memory.require(runs * metric_floats(epochs), f"the metrics of {epochs:,} epochs")
     task = stack.recipe.architecture.task
@@ -157,7 +165,7 @@ def train(
     records = {split: _Record(stack, split, rows, epochs, balanced) for split, rows in measured.items() if rows}
     checked_losses = [record.of(Measure.LOSS) for split, record in records.items() if split is not Split.FULL_TRAIN]
     train_losses = records[Split.TRAIN].of(Measure.LOSS)
-    gains = _Gains(records.get(budget.watch.split, records[Split.TRAIN]), budget.watch)
+    gains = _Gains(records.get(budget.watch.split, records[Split.TRAIN]), budget.watch, halves)
 
     going, sound = np.ones(runs, bool), np.ones(runs, bool)
     lengths, sound_lengths, seconds = np.zeros(runs, int), np.zeros(runs, int), np.zeros(runs)
@@ -171,13 +179,13 @@ def train(
         lengths += going
         sound_lengths += sound
         if budget.keep_best or budget.patience:
-            gained = gains.note(epoch, sound)
+            gained = gains.note(epoch, checkpoint, sound)
             wanted = gained if budget.keep_best else going
             if wanted.any() or epoch == 0:
                 stack.remember(wanted)
         if epoch == epochs - 1:
             blow_up.judge(going, train_losses[:, epoch])
-        elif budget.patience and (ending := going & (epoch - gains.epoch >= budget.patience)).any():
+        elif budget.patience and (ending := going & (epoch - gains.best.epoch >= budget.patience)).any():
             blow_up.judge(ending, train_losses[:, epoch])
             going = going & ~ending
             if not going.any():
@@ -193,7 +201,7 @@ def train(
             steps=min(budget.steps, length * stack.epoch_steps),
             seconds=float(seconds[run]),
             diverged=sound_length < length or bool(blow_up.found[run]),
-            weights_epoch=int(gains.epoch[run]) + 1 if budget.keep_best else length,
+            weights_epoch=int(gains.best.epoch[run]) + 1 if budget.keep_best else length,
         )
         for record in records.values():
             _hand_over(record, run, sound_length, history)

@@ -12,7 +12,7 @@ from zerodl.checks.errors import InputError
 from zerodl.data.rows import BLOCKS
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.written import check_written
-from zerodl.specs.config import KEYS
+from zerodl.specs.config import KEYS, ClassWeight
 from zerodl.training.recipe import Recipe, record
 from zerodl.training.run import Run
 
@@ -37,7 +37,7 @@ def setup(
     clip_norm: float | None = None,
     label_smoothing: float = 0.0,
     label_noise: float = 0.0,
-    class_weight: str | None = None,
+    class_weight: ClassWeight = None,
 ) -> tuple[Recipe, Run]:
     """The run gets every number, the architecture's dropout rates included. The recipe gets a place for those that
     are in use, and no others. So runs share a recipe, and with it a stack, if they use the same features."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from zerodl import initializers
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import Whole, as_tuple, not_negative, require
-from zerodl.specs.config import checked
+from zerodl.specs.config import ClassWeight, checked
 
 ANY_SEED = Whole(0, math.inf)
 
@@ -38,7 +38,7 @@ class Run:
     clip_norm: float | None = None
     label_smoothing: float = 0.0
     label_noise: float = 0.0
-    class_weight: str | None = None
+    class_weight: ClassWeight = None
 
     def __post_init__(self) -> None:
         own = vars(self)

@@ -35,24 +35,34 @@ def _by_block(rows: Rows, values: np.ndarray) -> np.ndarray:
     return np.bincount(rows.block_of_each, values, BLOCKS)
 
 
-def _guessed_targets(train: Rows, rows: Rows) -> np.ndarray:
-    errors = (rows.labels - train.labels.mean(0, float)).T
+def _of_targets(rows: Rows, predicted: np.ndarray) -> np.ndarray:
+    errors = (rows.labels - predicted).T
     squared, absolute = (np.stack([_by_block(rows, own) for own in sizes], 1) for sizes in (errors**2, abs(errors)))
     return TargetScorer([rows])(squared[None], absolute[None])[:, 0]
 
 
-def _guessed_classes(train: Rows, rows: Rows, classes: int) -> np.ndarray:
-    counts = np.maximum(np.bincount(train.labels, minlength=classes), ABSENT_CLASS)
-    hits = np.arange(classes) == counts.argmax()
-    by_class = -np.log(counts / counts.sum()), hits, hits * balanced_weights(rows.labels, classes)
-    return np.array([_by_block(rows, own[rows.labels]) for own in by_class])
+def _of_classes(rows: Rows, probabilities: np.ndarray) -> np.ndarray:
+    classes = probabilities.shape[1]
+    of_label = np.broadcast_to(probabilities, (len(rows), classes))[np.arange(len(rows)), rows.labels]
+    hits = probabilities.argmax(1) == rows.labels
+    by_row = -np.log(of_label), hits, hits * balanced_weights(rows.labels, classes)[rows.labels]
+    return np.array([_by_block(rows, own) for own in by_row])
+
+
+def predicted_sums(rows: Rows, outputs: np.ndarray) -> dict[Measure, np.ndarray]:
+    """The sums over each block of `rows` for these probabilities or standardized targets: a row of them for each
+    row, or one for all."""
+    sums = _of_targets(rows, outputs) if rows.task == REGRESSION else _of_classes(rows, outputs)
+    return dict(zip(MEASURES[rows.task], sums, strict=True))
 
 
 def guessed(train: Rows, rows: Rows, classes: int) -> dict[Measure, np.ndarray]:
     """The sums over each block of `rows` for a model that only guesses: it gives each class its share of the
     training rows, or each target its mean over them. For regression, `classes` is not used."""
-    sums = _guessed_targets(train, rows) if train.task == REGRESSION else _guessed_classes(train, rows, classes)
-    return dict(zip(MEASURES[train.task], sums, strict=True))
+    if train.task == REGRESSION:
+        return predicted_sums(rows, train.labels.mean(0, float)[None])
+    counts = np.maximum(np.bincount(train.labels, minlength=classes), ABSENT_CLASS)
+    return predicted_sums(rows, counts[None] / counts.sum())
 
 
 def guessed_sums(train: Rows, validation: Rows | None, test: Rows | None, classes: int) -> dict[str, np.ndarray]:

@@ -39,6 +39,11 @@ def _require_places(recipe: Recipe, recorded: Recorded, run: Run) -> None:
             raise InputError(f"a run with {name} needs a recipe with {words}")
 
 
+def require_a_weight_each(run: Run, classes: int) -> None:
+    if isinstance(run.class_weight, tuple) and len(run.class_weight) != classes:
+        raise InputError(f"class_weight has {len(run.class_weight)} numbers, but there are {classes} classes")
+
+
 def _weights(recipe: Recipe, recorded: Recorded, run: Run, rows: Rows) -> State:
     views = recorded.model.weights
     weights = checked_weights(run.weights or {}, {name: view.shape for name, view in views.items()})
@@ -97,8 +102,12 @@ def _labelling(recipe: Recipe, head: ClassHead, run: Run, rows: Rows) -> State:
     if recipe.redraws:
         state[head.key] = key = noise_key(run.seed)
         state[head.threshold], labels = head.noise(rows, key, run.label_noise)
-    if run.class_weight:
+    if run.class_weight == "balanced":
         state[head.class_weights] = balanced_weights(labels, head.classes)
+    elif run.class_weight:
+        require_a_weight_each(run, head.classes)
+        weights = np.array(run.class_weight)
+        state[head.class_weights] = weights / weights[labels].mean()  # So that the loss keeps its size.
     return state
 
 

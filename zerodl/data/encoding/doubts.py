@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from zerodl.checks.text import counted, listed
@@ -9,11 +12,12 @@ from zerodl.data.encoding.encoder import Encoder
 from zerodl.data.sheet import Sheet
 
 
-def _unseen(encoder: Encoder, sheet: Sheet) -> list[str]:
+def _unseen(encoders: Sequence[Encoder], sheet: Sheet) -> list[str]:
     sentences = []
-    for name, block in encoder.categories.items():
+    for name in encoders[0].categories:
         column = sheet.texts[name]
-        if (unseen := block.unseen(column)).any():
+        unseen = np.all([own.categories[name].unseen(column) for own in encoders], axis=0)
+        if unseen.any():
             values = listed([column.names[at] for at in np.unique(column.codes[unseen])], 3)
             sentences.append(
                 f"{name}: {counted(int(unseen.sum()), 'row')} with a value never seen in training ({values})"
@@ -21,14 +25,18 @@ def _unseen(encoder: Encoder, sheet: Sheet) -> list[str]:
     return sentences
 
 
-def _far(encoder: Encoder, sheet: Sheet) -> list[str]:
+def _far(encoders: Sequence[Encoder], sheet: Sheet) -> list[str]:
+    encoder, scalings = encoders[0], [own.scaling for own in encoders]
+    low, high = np.min([own.low for own in scalings], axis=0), np.max([own.high for own in scalings], axis=0)
+    widest = replace(encoder.scaling, low=low, high=high)
     counts, rows = np.zeros(encoder.schema.width, int), np.zeros(len(sheet), bool)
     for places, part in sheet.pieces(np.arange(len(sheet))):
-        far = encoder.scaling.is_far(part)
+        far = widest.is_far(part)
         counts, rows[places] = counts + far.sum(0), far.any(1)
     columns = [f"{encoder.schema.number_name(at)} ({counts[at]:,})" for at in np.flatnonzero(counts).tolist()]
-    for name, block in encoder.dates.items():
-        if (far := block.is_far(sheet.dates[name])).any():
+    for name in encoder.dates:
+        far = np.all([own.dates[name].is_far(sheet.dates[name]) for own in encoders], axis=0)
+        if far.any():
             rows |= far
             columns.append(f"{name} ({far.sum():,})")
     if not columns:
@@ -45,6 +53,6 @@ def _blank(sheet: Sheet) -> list[str]:
     return [f"{counted(int(blank.sum()), 'row')} with every feature missing"] if blank.any() else []
 
 
-def doubts(encoder: Encoder, sheet: Sheet) -> list[str]:
-    """A sentence for each kind of row whose prediction is little more than a guess."""
-    return _unseen(encoder, sheet) + _far(encoder, sheet) + _blank(sheet)
+def doubts(encoders: Sequence[Encoder], sheet: Sheet) -> list[str]:
+    """A sentence for each kind of row whose prediction is little more than a guess, to the encoders of all folds."""
+    return _unseen(encoders, sheet) + _far(encoders, sheet) + _blank(sheet)

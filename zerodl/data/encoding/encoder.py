@@ -70,10 +70,25 @@ class Encoder:
         blocks: list[Categories | Calendar] = [*self.categories.values(), *self.dates.values()]
         return self.schema.width + len(self.flags) + sum(block.width for block in blocks)
 
+    def origins(self) -> tuple[list[str], np.ndarray]:
+        """The columns' names, and for each feature the place among them of the column that it comes from."""
+        numbers = range(self.schema.width)
+        names, owners = list(map(self.schema.number_name, numbers)), [*numbers, *self.flagged]
+        blocks: dict[str, Categories | Calendar] = {**self.categories, **self.dates}
+        for name, block in blocks.items():
+            owners += [len(names)] * block.width
+            names.append(name)
+        return names, np.array(owners)
+
+    @property
+    def flagged(self) -> list[int]:
+        """`flags`, with any column for those that stay 0."""
+        return [column or 0 for column in self.flags]
+
     def encode(self, sheet: Sheet, rows: np.ndarray) -> np.ndarray:
         memory.require(len(rows) * self.width, f"{sheet.path}: {len(rows):,} rows of {self.width:,} features")
         x, at = np.zeros((len(rows), self.width), np.float32), self.schema.width
-        flagged, live = [column or 0 for column in self.flags], [column is not None for column in self.flags]
+        flagged, live = self.flagged, [column is not None for column in self.flags]
         for places, part in sheet.pieces(rows):
             if self.flags:
                 x[places, at : at + len(self.flags)] = np.isnan(part[:, flagged]) & live

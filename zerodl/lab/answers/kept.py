@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zerodl.data.rows import BLOCKS
 from zerodl.lab.results.records import RunResult
+from zerodl.specs.config import CHOSEN_EPOCHS
 from zerodl.specs.metrics import VAL_LOSS, Metric, Split, watched_for
+from zerodl.training.halves import FIRST_HALF
 from zerodl.training.history import History, checkpoint_epochs
 
-FIRST_HALF = np.arange(BLOCKS) % 2 == 0
 TIE_DIGITS = 9  # Equal accuracies can differ in their last bits once they are summed.
 
 
@@ -58,7 +58,7 @@ def _by_other_folds(histories: Sequence[History], watch: Metric) -> list[Kept]:
 
 def keeps_best(metric: Metric, keep: str | None) -> bool:
     """Whether runs that kept their best weights are also scored at a chosen epoch."""
-    return metric.split.held_out or keep == "best"
+    return metric.split.held_out or keep in CHOSEN_EPOCHS
 
 
 def kept_epochs(runs: Sequence[RunResult], metric: Metric, keep: str | None) -> list[Kept]:
@@ -71,7 +71,7 @@ def kept_epochs(runs: Sequence[RunResult], metric: Metric, keep: str | None) -> 
         if run.keep_best and run.history and not run.history.diverged:
             together = run.data.shuffle if run.data.folds > 1 else (at,)
             shuffles.setdefault(together, {})[at] = run.history
-    watch = watched_for(metric)
+    watch = watched_for(metric, keep)
     for histories in shuffles.values():
         if len(histories) > 1:
             for at, chosen in zip(histories, _by_other_folds(list(histories.values()), watch), strict=True):

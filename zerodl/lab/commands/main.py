@@ -7,6 +7,7 @@ from zerodl.lab.commands.guard import guarded
 
 COMMANDS = {
     "run": "train a sweep and report on it",
+    "fit": "train the best model for a table, beside the baselines",
     "report": "redraw a report from stored results",
     "predict": "predict new rows with a sweep's saved model",
     "reproduce": "rerun a published study, and judge its claims",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import printable
+from zerodl.lab.commands.model_files import add_model_argument, model_path, written_whole
 from zerodl.lab.spreadsheet import as_text
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("zerodl predict", description=__doc__)
-    parser.add_argument("model", type=Path, metavar="DIR", help="a sweep's folder, or one model's .npz file")
+    add_model_argument(parser)
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="rows like the training data's; a label column is ignored"
     )
@@ -57,26 +57,9 @@ def _output(
     return pyarrow.table([*map(texts, copied.values()), *columns], texts(names).to_pylist())
 
 
-def _write_whole(table: pyarrow.Table, path: Path) -> None:
-    """The file appears only once it is complete."""
-    from pyarrow import csv
-
-    partial = path.with_name(f".zerodl-{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            csv.write_csv(table, file)
-        partial.rename(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def main(arguments: Sequence[str]) -> int:
     args = _parser().parse_args(_as_options(arguments))
-    path = args.model / "model.npz" if args.model.is_dir() else args.model
-    if not path.is_file():
-        raise InputError(f"{path} does not exist; give the folder of a sweep in which some run ended soundly")
+    path = model_path(args.model)
     if args.out and args.out.exists():
         raise InputError(f"{args.out} exists already; remove it, or choose another --out")
 
@@ -87,12 +70,13 @@ def main(arguments: Sequence[str]) -> int:
 
     model = load_model(path)
     copied = [name for option in args.copy for name in option.split(",")]
-    new = read_new(model.encoder, args.file, args.encoding, copied)
+    new = read_new(model.encoders, args.file, args.encoding, copied)
     for note in new.notes:
         print(note, file=sys.stderr)
-    outputs = model.outputs(new.x)
+    outputs = model.outputs(new.sheet)
     if args.out:
-        _write_whole(_output(new.copied, model, outputs, shown=str), args.out)
+        with written_whole(args.out) as file:
+            csv.write_csv(_output(new.sheet.copied, model, outputs, shown=str), file)
     else:
-        csv.write_csv(_output(new.copied, model, outputs, shown=printable), sys.stdout.buffer)
+        csv.write_csv(_output(new.sheet.copied, model, outputs, shown=printable), sys.stdout.buffer)
     return 0

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import show
@@ -41,13 +42,16 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see --help")
 
 
-def main(arguments: Sequence[str]) -> int:
-    parser = _Parser(
-        "zerodl run",
-        description=__doc__,
-        epilog=_help().replace("%", "%%"),
+def parser_for(command: str, description: str | None, epilog: str) -> argparse.ArgumentParser:
+    return _Parser(
+        f"zerodl {command}",
+        description=description,
+        epilog=epilog.replace("%", "%%"),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+
+
+def add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "overrides",
         nargs="*",
@@ -60,12 +64,14 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "-cd", "--config-dir", type=Path, help="a folder with your own init/, optimizer/, activation/ or experiment/"
     )
-    args = parser.parse_intermixed_args(arguments)
 
+
+def carry_out(args: argparse.Namespace, command: Sequence[str], implied: Mapping[str, Any]) -> int:
+    """`implied` has a value for each key that the command sets unless an override does."""
     from zerodl.lab.config import grid, overrides, request
 
-    command = shlex.join(["zerodl", "run", *arguments])
-    planned = grid.expand(request.request(overrides.parse(args.overrides), args.config_dir, command))
+    given = {name: [value] for name, value in implied.items()} | overrides.parse(args.overrides)
+    planned = grid.expand(request.request(given, args.config_dir, shlex.join(["zerodl", *command])))
     if args.cfg:
         print(planned.request.as_yaml(), end="")
         return 0
@@ -74,3 +80,9 @@ def main(arguments: Sequence[str]) -> int:
 
     results = run_sweep(planned)
     return int(results is not None and results.has_failures)
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = parser_for("run", __doc__, _help())
+    add_sweep_arguments(parser)
+    return carry_out(parser.parse_intermixed_args(arguments), ["run", *arguments], implied={})

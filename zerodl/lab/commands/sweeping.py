@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import logging
+import shlex
 import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 from zerodl.checks.values import show
+from zerodl.lab.assessment.assess import has_columns
 from zerodl.lab.commands import plotting, terminal
 from zerodl.lab.commands.progress import Printer
 from zerodl.lab.config.grid import Grid
+from zerodl.lab.execution.datasets import Reading
+from zerodl.lab.reporting import model_score
 from zerodl.lab.results.records import Results
 from zerodl.lab.sweeps import session
 from zerodl.lab.sweeps.conduct import Sweep
 from zerodl.lab.sweeps.models import best_model
 from zerodl.lab.sweeps.publish import publish
+from zerodl.networks.saved import SavedModel
+from zerodl.specs.config import NAMED_DATA
 
 MOST_LISTED = 200
 
@@ -53,6 +61,23 @@ def _rehearse(sweep: Sweep, printer: Printer) -> None:
     print(cost)
 
 
+def _fit_command(grid: Grid, config: Mapping[str, Any]) -> str:
+    """With the keys that say how the table is read."""
+    typed = [name for name in Reading._fields if name != "data" and name in grid.request.typed]
+    keys = [f"{name}={show(config[name])}" for name in typed]
+    return shlex.join(["zerodl", "fit", config["data"], *keys])
+
+
+def _next_steps(grid: Grid, results: Results, model: SavedModel | None) -> Iterator[str]:
+    """For a user's own table."""
+    if model is None or not has_columns(model) or model.about["config"]["data"] in NAMED_DATA:
+        return
+    if command := model_score.command(results):
+        yield f"To predict: {command}"
+    if model.about["config"]["net"] != "table":
+        yield f"For the best model of this table: {_fit_command(grid, model.about['config'])}"
+
+
 def run_sweep(grid: Grid) -> Results | None:
     """Train what the store lacks, then write the sweep's folder. A dry run returns None."""
     _set_up_logging()
@@ -71,5 +96,7 @@ def run_sweep(grid: Grid) -> Results | None:
         terminal.summarize(finished.answer)  # Before the figures, which take longer than most small sweeps.
         plotting.import_seaborn_quickly()
         publish(target, finished, model, sweep.executor, printer.note)
+    for line in _next_steps(grid, finished.answer.results, model):
+        printer.note(line)
     terminal.point_to(target)
     return finished.answer.results

@@ -12,7 +12,8 @@ from rich.table import Table
 from zerodl.checks.text import printable
 from zerodl.lab.answers.answer import Answer
 from zerodl.lab.answers.outline import diagnosed
-from zerodl.lab.reporting import notes, standings, summary, words
+from zerodl.lab.reporting import model_score, notes, standings, summary, words
+from zerodl.lab.results.records import Results
 
 MOST_ROWS, MOST_DIAGNOSES = 20, 3
 LOG_WIDTH = 200
@@ -46,6 +47,14 @@ def _bad_starts(answer: Answer, said: str) -> list[str]:
     return [f"At the start, with {own.name}, {own.layers.finding}." for own in alarming[:MOST_DIAGNOSES]]
 
 
+def _tell_of_the_model(results: Results) -> None:
+    score = results.facts.score
+    for sentence in model_score.sentences(score):
+        print(printable(f"  {sentence}"))
+    if score and score.classes and len(score.classes.names) <= MOST_ROWS and model_score.is_the_point(results):
+        print("", *_drawn(model_score.classes_table(score.classes), []), sep="\n")
+
+
 def summarize(answer: Answer) -> None:
     """The answer follows the table, so that it is still on the screen at the end."""
     places = standings.places(answer)
@@ -60,6 +69,7 @@ def summarize(answer: Answer) -> None:
     lines += notes.beside_summary(answer) + _bad_starts(answer, said=" ".join(sentences))
     lines += filter(None, [notes.saved_model(answer)])
     print(*map(printable, lines), sep="\n")
+    _tell_of_the_model(answer.results)
 
 
 def point_to(folder: Path) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
 import yaml
@@ -45,6 +47,12 @@ def _composed(name: str, library: Library) -> Any:
         raise InputError(f"it cannot be composed: {' '.join(str(error).split())[:300]}") from None
 
 
+@cache
+def _ours(name: str) -> Any:
+    """Composing takes longer than an estimator needs to fit a small table, and our own files do not change."""
+    return _composed(name, Library())
+
+
 def _piece_values(group: str, settings: dict[str, Any], chosen: str | None, library: Library) -> dict[str, Any]:
     """Hydra merges a piece's file with the experiment's changes to it. Only the changes are keys."""
     found: dict[str, Any] = {}
@@ -64,7 +72,7 @@ def _piece_values(group: str, settings: dict[str, Any], chosen: str | None, libr
 
 def values_of(name: str, library: Library) -> dict[str, list[Any]]:
     """Each key that the experiment sets, with its values, not yet checked."""
-    fixed = _composed(name, library)
+    fixed = _composed(name, library) if library.own else deepcopy(_ours(name))
     hydra = fixed.pop("hydra")
     if "experiment" in fixed:
         raise InputError("it must start with the line `# @package _global_`")

@@ -20,7 +20,7 @@ from zerodl.lab.config.ranges import Interval, Spaced
 from zerodl.lab.config.request import Request, Values
 from zerodl.specs.config import DATA_KEYS, GROUPS, KEYS, Config
 from zerodl.specs.keys import Form
-from zerodl.specs.metrics import watched_for
+from zerodl.specs.metrics import Measure, watched_for
 from zerodl.specs.pieces import Piece, is_built_in, range_of
 
 Point = dict[str, Any]  # One value for each of some keys.
@@ -97,7 +97,9 @@ def configure(point: Point, options: Options) -> Config:
     metric = options.ranked_by
     if keys.get("keep", "auto") == "auto" and (options.timing or not metric.split.held_out):
         keys["keep"] = "last"
-    return Config(**keys, watch=watched_for(metric))
+    if metric.measure is Measure.BALANCED_ACCURACY:
+        keys["eval_balanced"] = True
+    return Config(**keys, watch=watched_for(metric, keys.get("keep")))
 
 
 def points(axes: Mapping[str, Sequence[Any]]) -> Iterator[Point]:

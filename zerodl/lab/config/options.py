@@ -18,10 +18,12 @@ FIRST_ROUND = 10  # The seeds that `seeds=auto` starts with.
 @dataclass(frozen=True)
 class Options:
     experiment: str | None = key(None, values.text, "A named experiment, which the other keys then override")
+    adapt: str | None = key(None, values.text, "A function that sets further keys by the data's task and size")
     question: str | None = key(None, values.text, "The report's heading", form=Form.VERBATIM)
     metric: str = key("auto", one_of("auto", *METRICS), "What ranks the contenders; auto goes by the task")
     margin: float | None = key(None, values.not_negative, "A difference too small to matter; null goes by the metric")
     compare: tuple[str, ...] | None = key(None, values.names, "The keys that the question is about", form=Form.LIST)
+    baselines: bool = key(False, flag, "Also judge a linear model and gradient boosting, on the same folds")
     tune: tuple[str, ...] | None = key(None, values.names, "Keys at whose best value each is judged", form=Form.LIST)
     trials: int | None = key(None, Whole(2, MOST_TRIALS), "Points to try; null is 16 for one interval, 32 for more")
     seeds: int | str = key(10, or_auto(Whole(1, MOST_RUNS)), "Runs for each contender; auto adds them while they help")
@@ -35,7 +37,7 @@ class Options:
     rerun: bool = key(False, flag, "Train again what is already stored")
     dry_run: bool = key(False, flag, "Say what the sweep would cost, and train nothing")
 
-    save_model: str = key("best", one_of("best", "all"), "best or all")
+    save_model: str = key("best", one_of("best", "average", "all"), "best, average (the leader's runs as one) or all")
     out: str = key("results", values.text, "Holds the run store and each sweep's folder", form=Form.VERBATIM)
     name: str | None = key(None, values.folder_name, "Of that folder; null derives one", form=Form.VERBATIM)
 

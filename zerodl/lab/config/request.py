@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +32,14 @@ class Request:
     typed: frozenset[str]
     library: Library
     command: str = ""
+
+    def adapted(self, found: Mapping[str, Any]) -> Request:
+        """With one value for each of these keys, where the caller gave none. Nothing is then left to adapt."""
+        values = self.axes | {name: [value] for name, value in asdict(self.options).items()}
+        given = {name: values[name] for name in self.typed}
+        inherited = values | _checked({name: [value] for name, value in found.items()}, self.library)
+        _give_way(inherited, given)
+        return _request(inherited | given | {"adapt": [None]}, self.typed, self.library, self.command)
 
     def as_yaml(self) -> str:
         """The resolved configuration, as an experiment file that repeats this sweep."""
@@ -126,11 +134,14 @@ def request(given: Values, config_dir: Path | None = None, command: str = "") ->
     given = _checked(given, library)
     inherited = _experiment(given.get("experiment", [None])[0], library)
     _give_way(inherited, given)
-    values = inherited | given
+    return _request(inherited | given, frozenset(given), library, command)
+
+
+def _request(values: Values, typed: frozenset[str], library: Library, command: str) -> Request:
     for group in GROUPS:
         if group not in values:
             default = KEYS[group].default
             values[group] = [default and library.piece(group, default.name)]
     options = Options(**{name: values.pop(name)[0] for name in OPTIONS if name in values})
     axes = {name: values[name] for name in sorted(values, key=lambda name: (column_order(name), "." in name))}
-    return Request(axes, options, frozenset(given), library, command)
+    return Request(axes, options, typed, library, command)

@@ -13,15 +13,17 @@ import numpy as np
 from zerodl import data
 from zerodl.backends import counter
 from zerodl.checks import memory
+from zerodl.data.encoding.encoder import fit
 from zerodl.data.rows import BLOCKS, Rows
 from zerodl.lab.execution.functions import Shape
 from zerodl.lab.results.records import DataFacts
 from zerodl.specs.config import KEYS, Config, Spec
-from zerodl.specs.metrics import Split
+from zerodl.specs.metrics import CLASSIFICATION, REGRESSION, Split
 from zerodl.specs.pieces import InMemory
 from zerodl.training.scoring import guessed_sums
 
 FOLDS, SMALL_DATA, VALIDATION_SHARE = 5, 20_000, 0.1  # What folds=auto and validation=null come to.
+OUTLINED_ROWS = 20  # An encoder is equally wide whichever rows it is fitted on.
 HELD_SHARE = 1 / 6  # Of the memory, for prepared splits. Beyond it they are made again when needed.
 
 
@@ -50,6 +52,21 @@ class Cut(NamedTuple):
     number: int
 
 
+class Outline(NamedTuple):
+    """A data set before it is split, as a function of `adapt` is told of it.
+
+    `rows` are those that training and validation share. `outputs` counts the classes or the targets, and `commonest`
+    is the share of the rows in the largest class, or 0 in regression.
+    """
+
+    task: str
+    rows: int
+    features: int
+    outputs: int
+    commonest: float
+    most_folds: int
+
+
 class Splits(NamedTuple):
     train: Rows
     validation: Rows | None
@@ -64,6 +81,14 @@ class Prepared:
     facts: DataFacts
     shape: Shape
     built_in: bool
+
+
+def _reading(config: Config) -> Reading:
+    return Reading(*(getattr(config, name) for name in Reading._fields))
+
+
+def _test_share(config: Config) -> float:
+    return KEYS["test_share"].default if config.test_share is None else config.test_share
 
 
 def _rows(given: str | InMemory | None) -> Any:
@@ -127,14 +152,26 @@ class Datasets:
         return 1
 
     def _first_cut(self, config: Config, searching: bool) -> Cut:
-        reading = Reading(*(getattr(config, name) for name in Reading._fields))
+        reading = _reading(config)
         asked = reading, config.test_share, config.validation, config.train_rows, config.folds, searching
         if asked not in self._first_cuts:
-            test_share = KEYS["test_share"].default if config.test_share is None else config.test_share
+            test_share = _test_share(config)
             folds = self._folds(config, self._source(reading), test_share, searching)
             validation = VALIDATION_SHARE if config.validation is None or folds > 1 else config.validation
             self._first_cuts[asked] = Cut(reading, test_share, validation, config.train_rows, folds, 0)
         return self._first_cuts[asked]
+
+    def outline(self, config: Config) -> Outline:
+        source, test_share = self._source(_reading(config)), _test_share(config)
+        pool, schema = source.pool(test_share), source.train.schema
+        return Outline(
+            task=CLASSIFICATION if source.classes else REGRESSION,
+            rows=min(len(pool.rows), config.train_rows or len(pool.rows)),
+            features=fit(source.train, pool.rows[:OUTLINED_ROWS], pool.layout)[0].width,
+            outputs=len(source.classes or schema.targets),
+            commonest=np.bincount(source.labels[pool.rows]).max() / len(pool.rows) if source.classes else 0.0,
+            most_folds=data.most_folds(source, test_share),
+        )
 
     def of(self, spec: Spec) -> Prepared:
         cut = self._first_cut(spec.config, spec.searching)

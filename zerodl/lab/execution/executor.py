@@ -17,7 +17,8 @@ from threadpoolctl import threadpool_limits
 from zerodl.checks import memory
 from zerodl.checks.errors import InputError
 from zerodl.lab.config.options import Options
-from zerodl.lab.execution import provenance
+from zerodl.lab.execution import baselines, provenance
+from zerodl.lab.execution.baselines import Baseline
 from zerodl.lab.execution.cluster import Cluster
 from zerodl.lab.execution.job import Outcome
 from zerodl.lab.execution.local import Local
@@ -30,6 +31,7 @@ from zerodl.specs.config import Config, Spec
 from zerodl.training.epochs import metric_floats
 
 Name = tuple[str, int]  # A run's key and seed.
+CELLS_WORTH_THREADS = 1 << 18  # On fewer, a baseline's threads only wait for each other.
 
 
 class Round(NamedTuple):
@@ -171,6 +173,44 @@ class Executor:
         numbers: dict[Config, int] = {}
         runs = [self._result(spec, numbers.setdefault(spec.config, len(numbers))) for spec in specs]
         return Results(facts, [config.shown for config in numbers], runs)
+
+    def _fit_baseline(self, baseline: Baseline) -> Outcome:
+        splits = self.planner.datasets.splits(baseline.data.cut)
+        threads = 1 if splits.train.x.size < CELLS_WORTH_THREADS else self.options.workers
+        try:
+            history = baselines.fit(baseline, splits, threads)
+        except ValueError as error:  # As when a fold's training rows have a single class.
+            return Outcome(0, error=f"{type(error).__name__}: {error}")
+        self.store.add([(baseline.key, 0, Stored(history, 1, {}))])
+        return Outcome(0, history, 1)
+
+    def run_baselines(self, wanted: Iterable[Baseline]) -> None:
+        """Each is fitted once for each split, whichever seeds share that, and stored under seed 0."""
+        new = {(own.key, 0): own for own in wanted if (own.key, 0) not in self._outcomes}
+        self._look_up(list(new))
+        missing = {name: own for name, own in new.items() if name not in self._outcomes}
+        with self.listener.training(Round("baselines", len(new), len(new) - len(missing), len(missing), {})) as advance:
+            for name, baseline in missing.items():
+                self._outcomes[name] = self._fit_baseline(baseline)
+                advance(1)
+
+    def baseline_result(self, baseline: Baseline, config: int, seed: int) -> RunResult:
+        """Of one that has been run, as a run of this `config` and `seed`."""
+        name = baseline.key, 0
+        outcome = self._outcomes[name]
+        return RunResult(
+            config=config,
+            seed=seed,
+            searching=False,
+            status=Status.OK if outcome.history else Status.FAILED,
+            error=outcome.error,
+            stack_size=outcome.stack_size,
+            reused=name in self._reused,
+            keep_best=False,
+            epoch_steps=0,
+            data=baseline.data.facts,
+            history=outcome.history,
+        )
 
     def provenance(self) -> Provenance:
         return provenance.describe(self._used_gpu)

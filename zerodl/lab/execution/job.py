@@ -13,6 +13,7 @@ from zerodl.backends.layout import divide_up
 from zerodl.lab.execution import cards
 from zerodl.lab.execution.datasets import Splits
 from zerodl.training.epochs import Budget, Trainable, train
+from zerodl.training.halves import Halves
 from zerodl.training.history import History
 from zerodl.training.recipe import Recipe
 from zerodl.training.run import Run
@@ -103,7 +104,10 @@ def _train(job: Job, rows: Mapping[int, Splits], checkpoint: Checkpoint, cores: 
     stack = build()
     validation = [own.validation for own in splits if own.validation]
     test = [own.test for own in splits if own.test and task.tested]
-    histories, weights = train(stack, task.budget, validation, test), stack.weights()
+    is_scored_on_validation = task.budget.keep_best and task.tested and not test
+    halves = Halves(len(runs), stack.weights) if is_scored_on_validation else None
+    histories = train(stack, task.budget, validation, test, halves)
+    weights = stack.weights() | (halves.chosen if halves else {})
     return [
         Outcome(member.number, histories[at], len(runs), {name: every[at] for name, every in weights.items()})
         for at, member in enumerate(job.members)

@@ -13,14 +13,15 @@ from zerodl.lab.execution import functions, provenance
 from zerodl.lab.execution.datasets import Cut, Datasets, Prepared
 from zerodl.lab.execution.digest import Digests
 from zerodl.lab.execution.job import Task
-from zerodl.specs.config import Config, Spec
-from zerodl.specs.metrics import CLASSIFICATION, VAL_LOSS, Measure, Split
+from zerodl.specs.config import CHOSEN_EPOCHS, Config, Spec
+from zerodl.specs.metrics import CLASSIFICATION, VAL_LOSS, Split
 from zerodl.specs.shapes import width_of
 from zerodl.training import preparing
 from zerodl.training.epochs import Budget
 from zerodl.training.recipe import Recipe
 from zerodl.training.run import Run
 from zerodl.training.sampling import epoch_steps
+from zerodl.training.starting import require_a_weight_each
 
 MOST_POOLED_FLOATS = 1 << 19  # Runs on different folds share a stack while a fold is no larger than this.
 
@@ -65,10 +66,10 @@ def _backend(config: Config) -> Backend | None:
 def _budget(config: Config, data: Prepared, batch_size: int) -> Budget:
     steps = config.steps or (config.epochs or 0) * epoch_steps(data.facts.rows(Split.TRAIN), batch_size)
     validated = data.facts.rows(Split.VALIDATION) > 0
-    keep_best = validated and (config.keep == "best" or (config.keep == "auto" and not data.built_in))
+    keep_best = validated and (config.keep in CHOSEN_EPOCHS or (config.keep == "auto" and not data.built_in))
     watch = config.watch if keep_best or config.patience else VAL_LOSS  # Where it decides nothing, it splits no key.
     for_classes = data.shape.task == CLASSIFICATION
-    balanced = for_classes and (not data.built_in or config.watch.measure is Measure.BALANCED_ACCURACY)
+    balanced = for_classes and (not data.built_in if config.eval_balanced is None else config.eval_balanced)
     return Budget(steps, config.patience, keep_best, watch, config.eval_train and for_classes, balanced)
 
 
@@ -100,11 +101,13 @@ class Planner:
     def _learner(self, config: Config, shape: functions.Shape) -> _Learner:
         network = self._architecture(functions.form_of(config), shape)
         recipe, run = functions.recipe_and_run(config, network, self._initializer(config.init))
+        require_a_weight_each(run, shape.outputs)
         recipe = self._recipes.setdefault(recipe, recipe)  # One object for equal ones, which is then hashed once.
         backend = _backend(config)
         skipped = config.obstacle or self._missing(backend)
         if not skipped:
-            self._checked(recipe, bool(config.compile))
+            has_own_piece = any(piece.is_own for piece in config.pieces.values())
+            self._checked(recipe, bool(config.compile) and has_own_piece)  # Our own pieces are known to compile.
         # Code that a file names may bring its process down. A function handed in has already run in the caller's.
         from_files = any(piece.is_own and isinstance(piece.target, str) for piece in config.pieces.values())
         isolated = from_files and (recipe.has_own_code or config.init.is_own)

@@ -25,7 +25,7 @@ def earlier_files(folder: Path, results: Results) -> list[Path]:
     key = "|".join(re.escape(slug(key)) for key in (*KEYS, *results.facts.tuned))
     figure = (
         rf"final|effects(_\d)?|trend|heat_map|time_per_step|layers|activations|tuning_({key})"
-        rf"|curves_({metric})(_by_time)?"
+        rf"|curves_({metric})(_by_time)?|predicted_against_true"
     )
     names = {
         "figures": rf"({figure})\.({'|'.join(FIGURE_FORMATS)})",

@@ -18,10 +18,10 @@ EPOCH_COLUMNS, MOST_BY_EPOCH = 10, 24
 def band(results: Results, at: int, metric: Metric) -> np.ndarray | None:
     """A configuration's 10th, 50th and 90th percentiles by epoch, over the runs that did not diverge.
 
-    A run that `patience` ended stays as it ended.
+    A run that `patience` ended stays as it ended. A baseline has no epochs.
     """
     curves = [run.history[metric.name] for run in results.judged[at] if run.history and run.status is Status.OK]
-    if not curves:
+    if not curves or results.is_baseline(at):
         return None
     epochs = np.arange(max(map(len, curves)))
     values = np.array([curve.take(epochs, mode="clip") for curve in curves])

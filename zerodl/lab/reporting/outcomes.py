@@ -148,7 +148,7 @@ def varies_speed(results: Results) -> bool:
 
 def step_times(results: Results, colours: Colours) -> Drawing | None:
     """Only with `timing=true`. Otherwise runs share stacks and cores, and their times cannot be compared."""
-    timed = [run for run in results.runs if run.history and not run.searching]
+    timed = [run for run in results.runs if run.history and run.history.steps and not run.searching]
     if not timed or not results.facts.timing or not varies_speed(results):
         return None
     keys = [key for key in results.axes if key in (*SPEED_KEYS, "optimizer", "data", "sweep")]

@@ -18,8 +18,10 @@ from zerodl.lab.reporting import (
     curves,
     layers,
     medians,
+    model_score,
     notes,
     outcomes,
+    predictions,
     standings,
     summary,
     surfaces,
@@ -79,7 +81,8 @@ def embed(drawings: Iterable[Drawing | None], folder: Path | None, formats: Sequ
 
 
 def themed(results: Results) -> AbstractContextManager[None]:
-    return theme(json.dumps([results.configs, results.facts.name], ensure_ascii=False, default=str))
+    targets = [own.name for own in results.facts.score.targets] if results.facts.score else []
+    return theme(json.dumps([results.configs, results.facts.name, targets], ensure_ascii=False, default=str))
 
 
 def _telling_figures(answer: Answer) -> list[str]:
@@ -104,6 +107,7 @@ def drawings(answer: Answer) -> dict[str, list[Drawing]]:
         "curves": list(curves.learning_curves(answer, colours)),
         "speed": [outcomes.step_times(results, colours)],
         "layers": [layers.spreads(results, colours), layers.distributions(results, colours)],
+        "model": [predictions.against_truth(results.facts.score)],
     }
     by_name = {drawing.name: drawing for own in sections.values() for drawing in own if drawing}
     first = next((by_name[name] for name in _telling_figures(answer) if name in by_name), None)
@@ -116,6 +120,7 @@ def _answer_values(answer: Answer, places: list[standings.Place], most_rows: int
         "title": summary.title(answer),
         "scope": summary.scope(answer),
         "sentences": summary.sentences(answer),
+        "score": model_score.sentences(answer.results.facts.score),
         "cautions": notes.beside_summary(answer),
         "table": standings.ranking_table(answer, places[:most_rows]),
         "unlisted": max(0, len(places) - most_rows),
@@ -161,6 +166,9 @@ def write(answer: Answer, folder: Path, formats: Sequence[str] = ()) -> None:
         diagnosed=diagnosed(results),
         networks=_networks(results),
         model=notes.saved_model(answer),
+        model_comes_first=model_score.is_the_point(results),
+        model_score=model_score,
+        predict_command=model_score.command(results),
         facts=results.facts,
         data=results.data_sets,
     )

@@ -29,7 +29,7 @@ NOUNS = {
     "epochs": "number of epochs",
     "steps": "number of steps",
 }
-PLAIN_NOUNS = ("optimizer", "activation", "depth", "dropout", "loss", "schedule", "engine", "device", "sweep")
+PLAIN_NOUNS = ("optimizer", "activation", "depth", "dropout", "loss", "schedule", "engine", "device", "sweep", "model")
 MOST_SENTENCES = 3
 
 

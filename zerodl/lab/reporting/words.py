@@ -282,12 +282,22 @@ def _finding(finding: Finding, contest: Contest, answer: Answer) -> str:
     return f"{who} overfits: {change}. {advice}"
 
 
+def _is_moot(finding: Finding, contest: Contest, answer: Answer) -> bool:
+    results, score = answer.results, answer.results.facts.score
+    if finding.kind is Kind.OVERFITS:  # Whoever keeps the lowest loss expects it to rise again.
+        return results.configs[contest.standings[0].config].get("keep") == "lowest_loss"
+    if finding.kind is Kind.NOT_SHOWN_TO_LEARN and len(answer.contests) == 1 and score and score.classes:
+        balanced = score.classes.balanced_accuracy  # Where classes are uneven, it shows what the accuracy cannot.
+        return answer.metric.measure is Measure.ACCURACY and not score.rivals and balanced.low > balanced.guessing
+    return False
+
+
 def _findings(answer: Answer, said: Collection[Kind]) -> Iterator[str]:
     """Each kind once, under the first condition that has it."""
     by_kind: dict[Kind, list[tuple[Finding, Contest]]] = {}
     for contest in answer.contests:
         for finding in contest.findings:
-            if finding.kind not in said:
+            if finding.kind not in said and not _is_moot(finding, contest, answer):
                 by_kind.setdefault(finding.kind, []).append((finding, contest))
     for (finding, contest), *others in by_kind.values():
         sentence = _finding(finding, contest, answer)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -18,7 +18,7 @@ import numpy as np
 
 from zerodl.checks.errors import InputError
 from zerodl.data.rows import BLOCKS
-from zerodl.lab.results import format1
+from zerodl.lab.results import format1, score
 from zerodl.lab.results.records import DataFacts, Facts, Provenance, Results, RunResult, SavedRun, Status, Tuning
 from zerodl.networks.diagnostics import Diagnosis
 from zerodl.training.history import History, checkpoint_of
@@ -105,8 +105,9 @@ def _histories(arrays: Mapping[str, np.ndarray]) -> list[History | None]:
 
 def _assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Results:
     stored = manifest["facts"]
-    model, provenance = stored.pop("model"), stored.pop("provenance")
+    model, scored, provenance = stored.pop("model"), stored.pop("score", None), stored.pop("provenance")
     facts = Facts(**stored, model=model and SavedRun(**model), provenance=Provenance(**provenance))
+    facts.score = scored and score.restored(scored)
     data, runs = [DataFacts(**own) for own in manifest["data"]], []
     for fields, history in zip(_records(arrays, (*RUN_FIELDS, "error", "data")), _histories(arrays), strict=True):
         fields.update(status=Status(fields["status"]), error=manifest["errors"][fields["error"]])
@@ -128,6 +129,6 @@ def read(folder: Path) -> Results:
             arrays = dict(archive)
         if manifest["zerodl_format"] == 1:
             manifest, arrays = format1.upgraded(manifest, arrays)
-        return _assemble(manifest, arrays)
+        return replace(_assemble(manifest, arrays), folder=str(folder))
     except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile, zlib.error) as error:
         raise InputError(f"{folder}'s results are missing or damaged ({error}); repeat the sweep's command") from None

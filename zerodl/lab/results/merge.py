@@ -73,5 +73,6 @@ def read_all(folders: Sequence[str | os.PathLike[str]]) -> Results:
         runs="",
         model=None,
         model_problem=None,
+        score=None,
     )
     return merged

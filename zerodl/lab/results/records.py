@@ -9,12 +9,17 @@ from functools import cached_property
 from typing import Any
 
 from zerodl.checks.values import show
+from zerodl.lab.results.score import ModelScore
 from zerodl.networks.diagnostics import Diagnosis
 from zerodl.specs.metrics import CLASSIFICATION, VAL_LOSS, Split
 from zerodl.training.history import History
 
 FOLDER_KEY = "sweep"  # Tells configurations apart when several folders are compared.
-SELF_EXPLAINING = ("net", "init", "optimizer", "activation", "loss", "schedule", "mode", "device", "engine", FOLDER_KEY)
+MODEL_KEY, NETWORK, BASELINES = "model", "network", ("linear", "boosting")  # A key of sweeps with baselines=true.
+SELF_EXPLAINING = (
+    *("net", "init", "optimizer", "activation", "loss", "schedule", "mode", "device", "engine"),
+    *(FOLDER_KEY, MODEL_KEY),
+)
 
 
 class Status(StrEnum):
@@ -82,13 +87,14 @@ class Tuning:
 
 @dataclass(frozen=True)
 class SavedRun:
-    """The run that `model.npz` holds, and the metric that chose it."""
+    """The run that `model.npz` holds, or the first of the `runs` that it averages, and the metric that chose it."""
 
     label: str
     seed: int
     metric: str
     config: dict[str, Any]
     epoch: int | None = None
+    runs: int = 1
 
 
 @dataclass(frozen=True)
@@ -119,6 +125,7 @@ class Facts:
     runs: str = ""
     model: SavedRun | None = None
     model_problem: str | None = None
+    score: ModelScore | None = None
     provenance: Provenance | None = None
 
 
@@ -131,6 +138,7 @@ class Results:
     runs: list[RunResult]
     tunings: list[Tuning] = field(default_factory=list)
     diagnoses: dict[int, Diagnosis] = field(default_factory=dict)
+    folder: str | None = None  # Where they are kept, as the user named it.
 
     @property
     def axes(self) -> list[str]:
@@ -171,6 +179,9 @@ class Results:
     @cached_property
     def tasks(self) -> set[str]:
         return {data.task for data in self.data}
+
+    def is_baseline(self, at: int) -> bool:
+        return self.configs[at].get(MODEL_KEY) in BASELINES
 
     def has(self, split: Split) -> bool:
         """Whether every run has such rows."""

@@ -16,7 +16,8 @@ from zerodl.lab.config.grid import Grid
 from zerodl.lab.execution.datasets import Cut
 from zerodl.lab.execution.executor import Executor, Round
 from zerodl.lab.execution.plan import Planned
-from zerodl.lab.results.records import Facts, Results, Tuning
+from zerodl.lab.results.records import MODEL_KEY, Facts, Results, Tuning
+from zerodl.lab.sweeps.baselines import add_baselines
 from zerodl.lab.sweeps.search import Search, tune
 from zerodl.layers.specs import DropoutSpec
 from zerodl.networks import diagnostics
@@ -71,7 +72,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Finished:
-    """`specs` are those of the results' runs, in the same order."""
+    """`specs` are those of the results' runs, in the same order. Any baselines' runs follow them."""
 
     specs: list[Spec]
     answer: Answer
@@ -99,7 +100,7 @@ class Sweep:
             question=self.options.question,
             metric=self.options.ranked_by.name,
             margin=self.options.margin,
-            compare=grid.compare,
+            compare=[MODEL_KEY, *grid.compare] if self.options.baselines else grid.compare,
             conditions=grid.conditions,
             tuned=grid.tuned,
             looks=len(self.options.rounds),
@@ -153,6 +154,8 @@ class Sweep:
                 results.tunings.append(
                     Tuning(numbers[search.best], trials, search.edges(), list(search.runners_up.values()))
                 )
+        if self.options.baselines:
+            add_baselines(results, specs, self.executor)
         return results
 
     def _next_round(self, answer: Answer, count: int) -> dict[int, int]:
@@ -173,10 +176,11 @@ class Sweep:
             self.executor.run(self._judging(growing), self._title(len(growing), max(growing.values())))
             specs = [*self._judging(seeds), *searched]
             answer = judge(self._results(specs))
-            growing = {contenders[at]: count for at, count in self._next_round(answer, max(seeds.values())).items()}
+            wanted = self._next_round(answer, max(seeds.values()))
+            growing = {contenders[at]: count for at, count in wanted.items() if not answer.results.is_baseline(at)}
         results = answer.results
         names = sorted((self.executor.planner.resolve(spec).key, spec.seed) for spec in specs)
-        runs = hashlib.sha256(repr((names, self.options.timing)).encode()).hexdigest()
+        runs = hashlib.sha256(repr((names, self.options.timing, self.options.baselines)).encode()).hexdigest()
         results.facts = replace(self.facts, runs=runs, provenance=self.executor.provenance())
         results.diagnoses = self._diagnoses(results, contenders)
         return Finished(specs, answer)

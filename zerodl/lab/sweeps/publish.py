@@ -45,7 +45,7 @@ def publish(
     from zerodl.lab.reporting import exports, tables
 
     results = finished.answer.results
-    facts = results.facts
+    facts, results.folder = results.facts, str(target)
     is_repeat = folder.owner(target) == facts.runs
     earlier = exports.earlier_files(target, results) if is_repeat else []
     with folder.publishing(target, facts.runs, note, earlier) as staging:

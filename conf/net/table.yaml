@@ -1,0 +1,2 @@
+_target_: zerodl.nets.table
+waves: 4  # For each column.

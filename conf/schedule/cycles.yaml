@@ -1,0 +1,2 @@
+_target_: zerodl.schedules.cycles
+cycles: 4

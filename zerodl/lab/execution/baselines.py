@@ -1,0 +1,110 @@
+"""scikit-learn's linear model and gradient boosting, untuned, measured as a run of one epoch is."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from zerodl.backends.layout import divide_up
+from zerodl.data.rows import Rows
+from zerodl.lab.execution import provenance
+from zerodl.lab.execution.datasets import Prepared, Splits
+from zerodl.specs.config import ClassWeight
+from zerodl.specs.metrics import BY_EPOCH, CLASSIFICATION, Measure, Split
+from zerodl.training.history import History
+from zerodl.training.scoring import predicted_sums
+
+MOST_ITERATIONS = 1000  # Of logistic regression, whose default of 100 often stops short.
+WIDE, WIDE_BINS = 200, 16  # With more features than that, the usual 255 bins would take most of the time.
+MOST_TRAINING_ROWS = 10_000  # That the training metrics are measured on.
+LEAST_PROBABILITY = 1e-7  # Also that of a class which the training rows lack.
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One of `BASELINES` on one split. Of the network's keys, only `class_weight` carries over, and whether
+    `balanced` accuracy is measured."""
+
+    name: str
+    data: Prepared
+    class_weight: ClassWeight
+    balanced: bool
+    by_loss: bool  # Whether the loss ranks it.
+
+    @property
+    def weighing(self) -> str | dict[int, float] | None:
+        """`class_weight`, as scikit-learn takes it."""
+        return dict(enumerate(self.class_weight)) if isinstance(self.class_weight, tuple) else self.class_weight
+
+    @cached_property
+    def key(self) -> str:
+        """In the store."""
+        facts, versions = self.data.facts, (provenance.engine_fingerprint(), provenance.version("scikit-learn"))
+        own = self.name, self.class_weight, self.balanced, self.by_loss
+        resolved = repr((own, facts.data_hash, facts.held_out, versions))
+        return hashlib.sha256(resolved.encode()).hexdigest()[:32]
+
+
+def _linear(baseline: Baseline, train: Rows) -> Any:
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    if train.task == CLASSIFICATION:
+        return LogisticRegression(max_iter=MOST_ITERATIONS, class_weight=baseline.weighing)
+    return Ridge()
+
+
+def _early_stopping(baseline: Baseline, train: Rows) -> bool | str:
+    """It holds out a tenth of the rows, among which it wants every class. By default it does so only on large data,
+    and on small data grows so sure of itself that ranking it by the loss would be unfair."""
+    counts = np.unique_counts(train.labels).counts
+    if counts.min() < 2 or len(train) < 10 * len(counts):
+        return False
+    return True if baseline.by_loss else "auto"
+
+
+def _boosting(baseline: Baseline, train: Rows) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from sklearn.multioutput import MultiOutputRegressor
+
+    shared = {"random_state": 0} | ({"max_bins": WIDE_BINS} if train.x.shape[1] > WIDE else {})
+    if train.task != CLASSIFICATION:
+        return MultiOutputRegressor(HistGradientBoostingRegressor(**shared))
+    stopping = _early_stopping(baseline, train)
+    return HistGradientBoostingClassifier(class_weight=baseline.weighing, early_stopping=stopping, **shared)
+
+
+def _outputs(model: Any, rows: Rows, outputs: int) -> np.ndarray:
+    if rows.task != CLASSIFICATION:
+        return model.predict(rows.x).reshape(len(rows), outputs)
+    probabilities = np.zeros((len(rows), outputs))
+    probabilities[:, model.classes_] = model.predict_proba(rows.x)
+    return np.maximum(probabilities, LEAST_PROBABILITY)
+
+
+def fit(baseline: Baseline, splits: Splits, threads: int | None) -> History:
+    train = splits.train
+    model = {"linear": _linear, "boosting": _boosting}[baseline.name](baseline, train)
+    began = time.perf_counter()
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):
+        model.fit(train.x, train.labels)
+    history = History({}, epochs=1, steps=0, seconds=time.perf_counter() - began, diverged=False, weights_epoch=1)
+    sample = train.every(divide_up(len(train), MOST_TRAINING_ROWS))
+    for split, rows in {Split.TRAIN: sample, Split.VALIDATION: splits.validation, Split.TEST: splits.test}.items():
+        if rows is None:
+            continue
+        sums = predicted_sums(rows, _outputs(model, rows, baseline.data.shape.outputs))
+        if not baseline.balanced:
+            sums.pop(Measure.BALANCED_ACCURACY, None)
+        for metric in BY_EPOCH:
+            if metric.split is split and metric.measure in sums:
+                history[metric.name] = np.array([sums[metric.measure].sum() / len(rows)])
+                if split.held_out:
+                    history.sums[metric.name] = sums[metric.measure][None].astype(np.float32)
+    return history
