@@ -17,6 +17,7 @@ _NAMES_BY_HOME = {
     "backends.ops": ("Immediate",),
     "checks.errors": ("InputError",),
     "data.rows": ("Rows",),
+    "export": ("export_onnx",),
     "lab.api": ("interval", "load", "logspace", "sweep"),
     "layers": (
         *("Activate", "Add", "Affine", "BatchNorm", "Dropout", "LeakyReLU"),

@@ -10,6 +10,7 @@ COMMANDS = {
     "fit": "train the best model for a table, beside the baselines",
     "report": "redraw a report from stored results",
     "predict": "predict new rows with a sweep's saved model",
+    "export": "write a saved model as ONNX",
     "reproduce": "rerun a published study, and judge its claims",
 }
 
