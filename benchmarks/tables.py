@@ -27,7 +27,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 FLOOR = 0.01  # Added to each error before the geometric mean, so that a table that is nearly solved does not rule it.
-SEEDS_APART = 1000  # Our folds' seeds count on from the first, and two repeats must share none.
 
 
 class Table(NamedTuple):
@@ -49,7 +48,7 @@ def _after_encoding(*steps: Any) -> Any:
 def zerodl(for_classes: bool, seed: int) -> Any:
     from zerodl import Classifier, Regressor
 
-    return (Classifier if for_classes else Regressor)(seed=SEEDS_APART * seed, workers=1)
+    return (Classifier if for_classes else Regressor)(random_state=seed, workers=1)
 
 
 def realmlp(for_classes: bool, seed: int) -> Any:

@@ -19,6 +19,7 @@ _NAMES_BY_HOME = {
     "data.rows": ("Rows",),
     "export": ("export_onnx",),
     "lab.api": ("interval", "load", "logspace", "sweep"),
+    "lab.estimators": ("Classifier", "Regressor"),
     "layers": (
         *("Activate", "Add", "Affine", "BatchNorm", "Dropout", "LeakyReLU"),
         *("Multiply", "ReLU", "Sigmoid", "SoftmaxWithLoss", "Tanh"),
