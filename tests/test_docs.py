@@ -23,6 +23,8 @@ def run_line(line, cli, check_only):
         for word in words:
             if re.match(r"(test_)?data=.*\.", word):
                 Path(word.partition("=")[2]).touch()
+        if words[0] == "fit":
+            Path(words[1]).touch()
         assert "seeds:" in cli(*words, "--cfg", "job")
     elif "--config-dir" in words:  # It imports the reader's modules, so it gets a process of its own.
         finish(start(*words[1:], cwd="."))
