@@ -352,7 +352,9 @@ def test_a_saved_model_predicts_as_its_run_scored(cli, no_figures):
     saved = load_model("results/a/model.npz").about
     best = runs.index[(runs.hidden == saved["config"]["hidden"][0]) & (runs.seed == saved["seed"])][0]
     assert runs.hidden[best] == runs.groupby("hidden").val_loss.mean().idxmin()
-    assert f"hidden={runs.hidden[best]}, seed {runs.seed[best]}, after epoch 200." in printed
+    assert (
+        f"one run of hidden={runs.hidden[best]}," in printed and f"seed {runs.seed[best]}, after epoch 200." in printed
+    )
     every = [
         (next(Path("results/a/models").glob(f"hidden-{r.hidden}_*_seed-{r.seed}.npz")), r.Index)
         for r in runs.itertuples()
