@@ -95,6 +95,7 @@ def test_mnist1ds_table_is_reproduced(cli, no_figures, tmp_path):
     cli("run", "experiment=mnist1d", "data=mnist1d", "seeds=3")
     verdicts = judged(study.load("mnist1d").parts[0], read(Path("results/mnist1d")), tmp_path)
     medians = pd.read_csv(tmp_path / "tables" / "accuracy.csv").set_index(["rows", "source"]).loc["plain", "our median"]
+    medians = medians.to_numpy(float)
     pytorchs = np.array([[0.313, 0.634, 0.921], [0.314, 0.667, 0.940]])
     assert (pytorchs[0] - 0.015 <= medians).all() and (medians <= pytorchs[1] + 0.015).all()
     assert "refuted" not in verdicts
