@@ -17,7 +17,7 @@ parts:
       - >-
         A 25-16-16-3 ReLU network learns noisy 5 × 5 digits, one row at a time, from four kinds of initial weights:
         zero, normal, which is N(0, 1), Xavier's and He's. The article ran one seed with 100 validation rows.
-        We run {seeds} seeds with 10,000.
+        We run {seeds} with 10,000.
       - >-
         Why the article's losses are higher: its C program truncates pixels to integers in the first layer's gradient,
         so that layer barely learns. It also draws biases like weights, never updates them, and adds the output bias
@@ -162,7 +162,7 @@ parts:
     text:
       - >-
         A 784-256-10 ReLU network learns MNIST (LeCun, Cortes and Burges) by SGD, in batches of 100. Accuracy is
-        measured on the whole sets every 600 steps. We run {seeds} seeds for {steps} steps.
+        measured on the whole sets every 600 steps. We run {seeds} for {steps} steps.
     tables:
       b_accuracy:
         caption: Accuracy

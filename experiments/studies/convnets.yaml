@@ -8,13 +8,13 @@ text:
 
 parts:
   - experiment: simple_convnet
-    quick: [epochs=2, seeds=2]
+    quick: [seeds=1]
     title: "Chapter 7: one convolution"
     source: Saitoh, chapter 7
     text:
       - >-
         30 filters of 5 × 5, ReLU, max pooling and 100 units, from weights with a deviation of 0.01.
-        We run {seeds} seeds for {steps} steps.
+        We run {seeds} for {steps} steps.
     tables:
       chapter_7:
         caption: Accuracy
@@ -37,14 +37,14 @@ parts:
           - {test: near, table: chapter_7, row: training, within: .002}
 
   - experiment: deep_convnet
-    quick: [epochs=1, seeds=2]
+    quick: [epochs=1, seeds=1]
     title: "Chapter 8: six convolutions"
     source: Saitoh, chapter 8
     text:
       - >-
         3 × 3 convolutions of 16, 16, 32, 32, 64 and 64 channels, with max pooling after each pair, then 50 units,
         from He's weights. Half of the units and of the scores are dropped in training. The book scales them down in
-        testing, and zerodl scales the others up in training. We run {seeds} seeds for {steps} steps.
+        testing, and zerodl scales the others up in training. We run {seeds} for {steps} steps.
     tables:
       chapter_8:
         caption: Accuracy

@@ -14,7 +14,7 @@ parts:
       - >-
         A linear model, a residual MLP and a CNN each take {steps} Adam steps on 4,000 rows, and are tested on 1,000.
         In the shuffled set, the 40 positions of every row are mixed in the same way, so neighbours are no longer
-        neighbours. We run {seeds} seeds, and score the last step. The paper gives one number for each. For the MLP, that is
+        neighbours. We run {seeds}, and score the last step. The paper gives one number for each. For the MLP, that is
         above what the authors' own notebook ends at. Their GRU is left out here.
     tables:
       accuracy:
@@ -69,7 +69,7 @@ parts:
       - >-
         Two hidden layers of one width learn 4,000 rows for 500 epochs, and are tested on 12,000. With label noise,
         15% of the training labels are drawn anew. The training error is that of the last epoch's batches, against the
-        labels that training sees. We run {seeds} seeds, each with noise of its own; the notebook ran one.
+        labels that training sees. We run {seeds}, each with noise of its own; the notebook ran one.
     tables:
       double_descent:
         caption: Error

@@ -18,6 +18,7 @@ from zerodl.lab.studies.cells import TIMELINES, Cell, cells_of, lower_is_better,
 from zerodl.lab.studies.study import Claim, Column, Part, Table
 
 Address = tuple[str, Column]  # A row's name, and a column.
+FEWEST_SEEDS = 3  # Whose range says anything of a median.
 
 
 class Side(Enum):
@@ -82,29 +83,43 @@ def _published(*cells: Cell) -> str:
     return "" if None in numbers else f" Published: {' against '.join(f'{number:g}' for number in numbers)}."
 
 
+def _side_of_median(numbers: np.ndarray, low: float, high: float) -> Side:
+    """Whether the true median is shown to lie between the bounds, or outside them."""
+    _, least, most = statistics.median_interval(numbers)
+    if len(numbers) < FEWEST_SEEDS:
+        return Side.UNDECIDED
+    if low <= least and most <= high:
+        return Side.FOR
+    return Side.AGAINST if most < low or least > high else Side.UNDECIDED
+
+
+def _ours(cell: Cell, numbers: np.ndarray) -> str:
+    median, least, most = map(cell.shown, statistics.median_interval(numbers))
+    if len(numbers) == 1:
+        return f"{cell.name}: our one seed gives {median}"
+    return f"{cell.name}: our median is {median} ({least} to {most})"
+
+
 def between(sheet: Sheet, cell: Address, low: float, high: float) -> Evidence:
     """Our median is shown to lie between two bounds."""
     own, numbers = sheet.cell(cell)
-    median, least, most = statistics.median_interval(numbers)
-    side = Side.UNDECIDED
-    if low <= least and most <= high:
-        side = Side.FOR
-    elif most < low or least > high:
-        side = Side.AGAINST
-    text = f"{own.name}: our median is {own.shown(median)} ({own.shown(least)} to {own.shown(most)})"
-    return Evidence(side, f"{text}, and the claim needs {low:g} to {high:g}.{_published(own)}", own.row.quantity)
+    text = f"{_ours(own, numbers)}, and the claim needs {low:g} to {high:g}.{_published(own)}"
+    return Evidence(_side_of_median(numbers, low, high), text, own.row.quantity)
 
 
 def near(sheet: Sheet, row: str, within: float, columns: Sequence[Column] | None = None) -> Evidence:
-    """Our medians are all this close to the published numbers."""
+    """Our medians are all this close to the published numbers. A wider gap counts against it if it cannot be luck."""
     published = sheet.table.rows[row].published
     cells = sheet.row(row, columns or list(published))
     farthest = max(cells, key=lambda cell: abs(cell.median - published[cell.column]))
-    gap = abs(farthest.median - published[farthest.column])
-    text = f"{farthest.name}: our median is {farthest.shown(farthest.median)}.{_published(farthest)}"
+    numbers, theirs = sheet.cell((row, farthest.column))[1], published[farthest.column]
+    side = Side.FOR
+    if abs(farthest.median - theirs) > within:
+        side = _side_of_median(numbers, theirs - within, theirs + within)
+    text = f"{_ours(farthest, numbers)}.{_published(farthest)}"
     if len(cells) > 1:
         text += f" That is the widest of {len(cells)} gaps."
-    return Evidence(Side.FOR if gap <= within else Side.AGAINST, text, farthest.row.quantity)
+    return Evidence(side, text, farthest.row.quantity)
 
 
 def _side_of_lead(sheet: Sheet, first: Cell, second: Cell, leads: np.ndarray) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from zerodl.checks.text import counted
 from zerodl.lab.answers import answer
 from zerodl.lab.reporting import canvas, page, words
 from zerodl.lab.results.folder import updating
@@ -53,7 +54,7 @@ def _upright(lines: Lines, axis: str) -> Lines:
 def _paragraphs(results: Results, part: Part) -> list[str]:
     steps = max(run.history.steps for run in results.runs if run.history)
     seeds = max(map(len, results.judged.values()))
-    paragraphs = [text.format(seeds=seeds, steps=f"{steps:,}") for text in part.text]
+    paragraphs = [text.format(seeds=counted(seeds, "seed"), steps=f"{steps:,}") for text in part.text]
     if part.with_answer:
         own = answer.judge(results)
         headline, details = words.paragraph(own.contests[0], own, most=1)
