@@ -16,7 +16,7 @@ ACTIVATIONS |= {"gelu": partial(jax.nn.gelu, approximate=False), "silu": jax.nn.
 ACTIVATIONS |= {"selu": jax.nn.selu, "mish": jax.nn.mish}
 
 
-def _update(name: str, s: dict[str, Any], t: Any, w: Any, g: Any, m: Any, v: Any) -> tuple[Any, Any, Any]:
+def update(name: str, s: dict[str, Any], t: Any, w: Any, g: Any, m: Any, v: Any) -> tuple[Any, Any, Any]:
     """Written apart from zerodl's rules, so that agreeing losses check both."""
     if name in ("momentum", "nesterov"):
         m = s["momentum"] * m + g
@@ -97,7 +97,7 @@ def _updated(
             value = value * (1 - lr * w.weight_decay)
         elif w.weight_decay and kind == "weight":
             g = g + w.weight_decay * value
-        new[name] = _update(w.optimizer, s | {"lr": lr}, t, value, g, m, v)
+        new[name] = update(w.optimizer, s | {"lr": lr}, t, value, g, m, v)
     return new
 
 
