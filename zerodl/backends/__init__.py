@@ -28,7 +28,9 @@ class Backend:
             require_gpu(self.compile)
             from zerodl.backends.gpu.engine import CupyEngine, GpuEngine, Tf32Engine
 
-            return (Tf32Engine if self.tf32 else GpuEngine) if self.compile else CupyEngine
+            if not self.compile:
+                return CupyEngine
+            return Tf32Engine if self.tf32 else GpuEngine
         if self.compile:
             from zerodl.backends.cpu.engine import CpuEngine
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from zerodl.backends.cores import Cores
 from zerodl.backends.engine import Engine, Replay
 from zerodl.backends.layout import Layout
+from zerodl.backends.operands import DeviceArray
 from zerodl.backends.ops import Immediate
 from zerodl.backends.tape import Op, Recording, Step
 
+MOST_RUNS = 64  # In a stack.
+CACHED_FLOATS = 1 << 18  # About what the second-level cache holds.
 
-def _choice(pooled: tuple[Any, ...]) -> Any:
+
+def _choice(pooled: tuple[DeviceArray, ...]) -> DeviceArray | None:
     return pooled[1] if len(pooled) > 1 else None
 
 
@@ -32,9 +35,9 @@ class ArrayEngine(Engine):
     @classmethod
     def stack_size(cls, recording: Recording) -> int:
         """Enough to share the cost of a call, but no more than stay in the cache."""
-        return max(1, min(64, (1 << 18) // Layout((), recording.train, pitch=int).size))
+        return max(1, min(MOST_RUNS, CACHED_FLOATS // Layout((), recording.train, pitch=int).size))
 
-    def upload(self, array: np.ndarray) -> Any:
+    def upload(self, array: np.ndarray) -> DeviceArray:
         return array
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
@@ -43,7 +46,7 @@ class ArrayEngine(Engine):
         batch, batch_labels = map(self.read, gather.outputs)
         x, labels = self.upload(x), self.upload(labels)
 
-        def replay(picks: Any) -> None:
+        def replay(picks: DeviceArray) -> None:
             truth = self.xp.where(picks[..., None] < 0, -1, labels[picks])
             with np.errstate(all="ignore"):  # A diverging run is a result, not a warning.
                 for now in range(picks.shape[1]):
@@ -53,7 +56,7 @@ class ArrayEngine(Engine):
 
         return replay
 
-    def _call(self, op: Op) -> Callable[[], Any]:
+    def _call(self, op: Op) -> Callable[[], object]:
         inputs, outputs = (tuple(map(self.read, views)) for views in (op.inputs, op.outputs))
         if op.formula:
             return partial(self.ops.map, op.formula, *inputs, out=outputs if len(outputs) > 1 else outputs[0])

@@ -14,7 +14,8 @@ class Cores:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        self._users.add(user := object())
+        user = object()
+        self._users.add(user)
         try:
             yield
         finally:

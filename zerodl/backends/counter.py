@@ -1,14 +1,14 @@
 """Random row numbers from a counter, so that every device draws the same ones, in any order."""
 
-from typing import Any
-
 import numpy as np
+
+from zerodl.backends.operands import Operand
 
 GAMMA, MIX_1, MIX_2 = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 BY_27, BY_30, BY_31, BY_32 = map(np.uint64, (27, 30, 31, 32))
 
 
-def draw(key: Any, position: Any, bound: Any) -> Any:
+def draw(key: Operand, position: Operand, bound: Operand) -> Operand:
     """The number at `position` of the stream `key`, uniform below `bound` (at most 2**31). All are uint64.
 
     SplitMix64: Steele, Lea and Flood (2014), "Fast Splittable Pseudorandom Number Generators".

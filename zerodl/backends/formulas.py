@@ -6,12 +6,14 @@ Values are of three kinds: "f" (float32), "u" (uint32) and "b" (bool).
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from zerodl.backends.operands import FormulaFunction, Operand
 from zerodl.checks.errors import InputError
 from zerodl.specs.pieces import name_of
 
@@ -33,24 +35,26 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
     `extent` is its rows and columns, where a whole layer is traced. By default the arguments' extents broadcast.
     """
 
-    def __init__(self, operation: str, kind: str, *arguments: Any, extent: tuple[int, int] | None = None) -> None:
+    def __init__(self, operation: str, kind: str, *arguments: Operand, extent: tuple[int, int] | None = None) -> None:
         self.operation, self.kind, self.arguments = operation, kind, arguments
         self.extent: tuple[int, int] = extent or _broadcast(arguments)
 
-    def astype(self, dtype: Any) -> Value:
+    def astype(self, dtype: DTypeLike) -> Value:
         return _as(self, np.dtype(dtype).kind)
 
-    def view(self, dtype: Any) -> Value:
+    def view(self, dtype: DTypeLike) -> Value:
         return Value("view", np.dtype(dtype).kind, self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: object) -> Value:
         if method != "__call__":
             raise Unsupported(f"np.{ufunc.__name__}.{method}")
         if options:
             raise Unsupported(f"np.{ufunc.__name__} in place (write x = x + y, not x += y)")
         return _call(ufunc, inputs)
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: FormulaFunction, types: object, arguments: Sequence[Operand], options: Mapping[str, object]
+    ) -> Value:
         if options:
             raise Unsupported(f"np.{function.__name__} with keyword arguments")
         return _call(function, arguments)
@@ -61,34 +65,40 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
     def __float__(self) -> NoReturn:
         raise Unsupported("float() or the math module; use NumPy's function")
 
-    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+    def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise Unsupported("conversion to an array")
 
-    def __getitem__(self, index: Any) -> NoReturn:
+    def __getitem__(self, index: object) -> NoReturn:
         raise Unsupported("indexing")
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(name) if name.startswith("_") else Unsupported(f".{name}")
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise Unsupported(f".{name}")
 
 
-def _broadcast(arguments: Sequence[Any]) -> tuple[int, int]:
+def _broadcast(arguments: Sequence[Operand]) -> tuple[int, int]:
     rows = cols = 1
     for x in arguments:
-        if isinstance(x, Value):
-            rows, cols = x.extent[0] if rows == 1 else rows, x.extent[1] if cols == 1 else cols
+        if not isinstance(x, Value):
+            continue
+        if rows == 1:
+            rows = x.extent[0]
+        if cols == 1:
+            cols = x.extent[1]
     return rows, cols
 
 
-def as_float(x: Any) -> Value:
+def as_float(x: Operand) -> Value:
     return _as(x, "f")
 
 
-def fma(a: Any, b: Any, c: Any) -> Value:
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
     """a * b + c, rounded once where the hardware can. For formulas that are only ever traced."""
     return Value("fma", "f", _as(a, "f"), _as(b, "f"), _as(c, "f"))
 
 
-def _as(x: Any, kind: str) -> Value:
+def _as(x: Operand, kind: str) -> Value:
     if kind not in "fub":
         raise Unsupported("a type other than float, uint32 and bool")
     if isinstance(x, Value):
@@ -100,26 +110,33 @@ def _as(x: Any, kind: str) -> Value:
     return Value("constant", kind, float(np.float32(x)) if kind == "f" else int(x))
 
 
-def _extreme(a: Any, b: Any, beaten: Callable[[Any, Any], Any]) -> Any:
+def _extreme(a: Operand, b: Operand, beaten: Callable[[Operand, Operand], Operand]) -> Operand:
     """np.maximum or np.minimum, which pass NaN on, unlike the hardware's."""
     if not isinstance(a, Value):
         a, b = b, a
-    return np.where(beaten(a, b) | (b != b) if isinstance(b, Value) else beaten(a, b), b, a)
+    takes_b = beaten(a, b)
+    if isinstance(b, Value):
+        takes_b = takes_b | (b != b)  # Only NaN differs from itself.
+    return np.where(takes_b, b, a)
 
 
-def _power(x: Any, n: Any) -> Any:
+def _power(x: Operand, n: Operand) -> Operand:
+    if not isinstance(n, Value) and n == 0.5:
+        return np.sqrt(x)
     if isinstance(n, Value) or n != int(n):
-        return np.sqrt(x) if not isinstance(n, Value) and n == 0.5 else np.exp(n * np.log(x))
-    product = math.prod([x] * (abs(int(n)) - 1), start=x) if n else _as(1, "f")
-    return product if n >= 0 else 1 / product
+        return np.exp(n * np.log(x))
+    if n == 0:
+        return _as(1, "f")
+    product = math.prod([x] * (abs(int(n)) - 1), start=x)
+    return product if n > 0 else 1 / product
 
 
-def _log1p(x: Any) -> Any:
+def _log1p(x: Operand) -> Operand:
     u = 1 + x  # The quotient below cancels this sum's rounding error.
     return np.where((u == 1) | (u == np.inf), x, np.log(u) * (x / (u - 1)))
 
 
-DERIVED: dict[str, Callable[..., Any]] = {
+DERIVED: dict[str, FormulaFunction] = {
     "negative": lambda x: x * -1,
     "positive": lambda x: x,
     "square": lambda x: x * x,
@@ -143,7 +160,7 @@ DERIVED: dict[str, Callable[..., Any]] = {
 }
 
 
-def _call(function: Any, inputs: Sequence[Any]) -> Any:
+def _call(function: FormulaFunction, inputs: Sequence[Operand]) -> Value:
     """One of NumPy's functions, called on stand-ins."""
     name = function.__name__
     if name in DERIVED or name in COMPILED:
@@ -157,11 +174,11 @@ def _call(function: Any, inputs: Sequence[Any]) -> Any:
     return _as(result, "f") if name in ("square", "power") else result
 
 
-def _gives_truth_value(function: Any, inputs: Sequence[Any]) -> bool:
+def _gives_truth_value(function: FormulaFunction, inputs: Sequence[Operand]) -> bool:
     """NumPy keeps to true and false in some arithmetic on comparisons: their sum is an "or". So ask it."""
     if not any(isinstance(x, Value) and x.kind == "b" for x in inputs):
         return False
-    samples: list[Any] = [np.ones(1, TYPES[x.kind]) if isinstance(x, Value) else x for x in inputs]
+    samples: list[Operand] = [np.ones(1, TYPES[x.kind]) if isinstance(x, Value) else x for x in inputs]
     try:
         with np.errstate(all="ignore"):
             return bool(function(*samples).dtype == bool)
@@ -169,7 +186,7 @@ def _gives_truth_value(function: Any, inputs: Sequence[Any]) -> bool:
         raise Unsupported(f"np.{function.__name__} on true and false, as NumPy cannot; multiply by 1.0 first") from None
 
 
-def _apply(name: str, *inputs: Any) -> Any:
+def _apply(name: str, *inputs: Operand) -> Value:
     if name in DERIVED:
         return DERIVED[name](*inputs)
     if name == "where" and len(inputs) == 3:
@@ -185,12 +202,25 @@ def _apply(name: str, *inputs: Any) -> Any:
     return Value(name, "b" if name in COMPARISONS else kind, *(_as(x, kind) for x in inputs))
 
 
+class FormulaStep(NamedTuple):
+    """`arguments` are earlier steps' positions, except that an "input" holds its position among the inputs, and a
+    "constant" its value."""
+
+    operation: str
+    kind: str
+    arguments: tuple[Any, ...]
+
+
+def steps_from(lists: Iterable[Sequence[Any]]) -> tuple[FormulaStep, ...]:
+    """Steps as JSON gives them back."""
+    return tuple(FormulaStep(operation, kind, tuple(arguments)) for operation, kind, arguments in lists)
+
+
 @dataclass(frozen=True)
 class Formula:
-    """Steps of (operation, kind, arguments). Arguments are earlier steps' positions, except that an
-    "input" holds its position among the inputs, and a "constant" its value."""
+    """`outputs` are the positions of the steps that it gives."""
 
-    steps: tuple[tuple[str, str, tuple[Any, ...]], ...]
+    steps: tuple[FormulaStep, ...]
     outputs: tuple[int, ...]
 
     def __call__(self, *inputs: Value, expand: Mapping[str, Callable[..., Value]] | None = None) -> tuple[Value, ...]:
@@ -209,12 +239,12 @@ class Formula:
 
     @property
     def used_inputs(self) -> list[int]:
-        return sorted(arguments[0] for operation, _, arguments in self.steps if operation == "input")
+        return sorted(step.arguments[0] for step in self.steps if step.operation == "input")
 
 
 def formula_of(results: Sequence[Value], for_compiling: bool = False) -> Formula:
     """The steps that lead to these values. Repeated and unused work drops out."""
-    steps: dict[tuple[str, str, tuple[Any, ...]], int] = {}
+    steps: dict[FormulaStep, int] = {}
     seen: dict[int, int] = {}
 
     def position(value: Value) -> int:
@@ -222,14 +252,14 @@ def formula_of(results: Sequence[Value], for_compiling: bool = False) -> Formula
             raise Unsupported(f"np.{value.operation}")
         if id(value) not in seen:
             arguments = tuple(position(x) if isinstance(x, Value) else x for x in value.arguments)
-            seen[id(value)] = steps.setdefault((value.operation, value.kind, arguments), len(steps))
+            seen[id(value)] = steps.setdefault(FormulaStep(value.operation, value.kind, arguments), len(steps))
         return seen[id(value)]
 
     outputs = tuple(map(position, results))
     return Formula(tuple(steps), outputs)
 
 
-def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) -> Formula:
+def trace(function: FormulaFunction, arity: int, for_compiling: bool = True) -> Formula:
     """Call `function` on stand-ins.
 
     Unless it is `for_compiling`, it may use any elementwise function of NumPy or `scipy.special`.
@@ -247,7 +277,7 @@ def trace(function: Callable[..., Any], arity: int, for_compiling: bool = True) 
         ) from None
 
 
-def _elementwise(operation: str) -> Callable[..., Any]:
+def _elementwise(operation: str) -> FormulaFunction:
     """The function behind a step. Steps may come from a file, so nothing but elementwise functions is looked up."""
     if operation == "where":
         return np.where
@@ -261,9 +291,9 @@ def _elementwise(operation: str) -> Callable[..., Any]:
     return function
 
 
-def step_values(formula: Formula, inputs: Sequence[Any]) -> list[Any]:
+def step_values(formula: Formula, inputs: Sequence[Operand]) -> list[Operand]:
     """What each step gives for these inputs, which may be arrays or stand-ins."""
-    values: list[Any] = []
+    values: list[Operand] = []
     for operation, kind, arguments in formula.steps:
         if operation == "input":
             values.append(inputs[arguments[0]])

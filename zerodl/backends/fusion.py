@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from zerodl.backends.formulas import Formula, trace
+from zerodl.backends.formulas import Formula, Value, as_float, trace
 from zerodl.backends.tape import Op, Step, View
 
 # The optimizer hands a rule its weights, their gradient and then its settings.
 SCALED_SUBTRACTIONS = {trace(lambda x, y, scale: x - scale * y, 3), trace(lambda x, y, scale: x - y * scale, 3)}
+UNUSED = as_float(0)  # Stands for an input of a map that none of the wanted outputs depends on.
 
 
 def optimize(step: Step) -> Step:
@@ -22,12 +22,13 @@ def _joined(maps: Sequence[Op], outputs: Sequence[View]) -> Op:
     """One map that gives `outputs` as the `maps` would, run in turn."""
 
     def traced(inputs: Sequence[View]) -> Formula:
-        def function(*values: Any) -> tuple[Any, ...]:
+        def function(*values: Value) -> tuple[Value, ...]:
             known = dict(zip(inputs, values, strict=True))
             for op in maps:
                 assert op.formula
                 formula = op.formula if isinstance(op.formula, Formula) else trace(op.formula, len(op.inputs))
-                known.update(zip(op.outputs, formula(*map(known.get, op.inputs)), strict=True))  # type: ignore[arg-type]
+                results = formula(*(known.get(view, UNUSED) for view in op.inputs))
+                known.update(zip(op.outputs, results, strict=True))
             return tuple(known[view] for view in outputs)
 
         return trace(function, len(inputs))
@@ -48,9 +49,10 @@ def _fuse_scaled_adds(ops: list[Op]) -> list[Op]:
             continue
         if product.inputs[1].flipped or product.inputs[1].fill is not None:  # A GPU scales this factor with a map.
             continue
-        if w not in product.reads and not any(op.writes & product.reads for op in ops[users[0] : users[1]]):
-            ops[users[1]] = Op("matmul_add", (w,), (*product.inputs, scale, w))
-            del ops[users[0]]
+        made_at, used_at = users
+        if w not in product.reads and not any(op.writes & product.reads for op in ops[made_at:used_at]):
+            ops[used_at] = Op("matmul_add", (w,), (*product.inputs, scale, w))
+            del ops[made_at]
     return ops
 
 
@@ -71,9 +73,11 @@ def _drop_unread(ops: list[Op]) -> list[Op]:
     needed: set[View] = set()
     for op in reversed(ops):
         wanted = [view for view in op.outputs if view.fill is not None or view in needed]
-        if wanted:
-            kept.append(_joined([op], wanted) if op.kind == "map" and len(wanted) < len(op.outputs) else op)
-            needed = needed - op.writes | kept[-1].reads
+        if not wanted:
+            continue
+        has_unread_outputs = op.kind == "map" and len(wanted) < len(op.outputs)
+        kept.append(_joined([op], wanted) if has_unread_outputs else op)
+        needed = (needed - op.writes) | kept[-1].reads
     return kept[::-1]
 
 

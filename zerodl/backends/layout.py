@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from zerodl.backends.operands import DeviceArray
 from zerodl.backends.tape import Op, View
+
+FLOAT_BYTES = 4
 
 
 class Place(NamedTuple):
@@ -38,13 +41,13 @@ class Layout:
         at, rows, cols, down, right = place = self.places[view.base]
         return Place(at, cols, rows, right, down) if view.flipped else place
 
-    def window(self, arena: Any, view: View) -> Any:
+    def window(self, arena: DeviceArray, view: View) -> DeviceArray:
         """`view` in every run of `arena` (..., size), as (..., rows, cols), without a copy."""
         at, rows, cols, down, _ = self.places[view.base]
         block = arena[..., at : at + rows * down].reshape(*arena.shape[:-1], rows, down)[..., :cols]
         return block.swapaxes(-1, -2) if view.flipped else block
 
-    def windows(self, arena: Any, views: Sequence[View]) -> Any:
+    def windows(self, arena: DeviceArray, views: Sequence[View]) -> DeviceArray:
         """Views of one shape that were allocated in turn, as (..., len(views), rows, cols), without a copy."""
         at, rows, cols, down, _ = self.places[views[0]]
         assert self.end_of(views) == at + len(views) * rows * down
@@ -52,7 +55,8 @@ class Layout:
 
     def end_of(self, views: Iterable[View]) -> int:
         """Where the last of these views ends."""
-        return max(place.at + place.rows * place.down for place in map(self.places.__getitem__, views))
+        places = [self.places[view] for view in views]
+        return max(place.at + place.rows * place.down for place in places)
 
 
 def divide_up(count: int, size: int) -> int:

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from zerodl.backends import windows
+from zerodl.backends.operands import FormulaFunction
 from zerodl.backends.windows import Window
 
-Buffer = Any  # An array under `Immediate`, a `View` under `Tape`.
+Buffer: TypeAlias = Any
+"""A matrix that a layer hands to the primitives: an array under `Immediate`, a `View` under `Tape`."""
 COUNT = math.inf  # As a buffer's `fill`: 0, 1, 2, ... in row order.
 
 
-def first_content(shape: Sequence[int], fill: float) -> Any:
+def first_content(shape: Sequence[int], fill: float) -> np.ndarray | float:
     return np.arange(math.prod(shape), dtype=np.float32).reshape(shape) if fill == COUNT else fill
 
 
 class Ops(Protocol):
     """All that a layer may do. Layers never compute, so one text serves every backend."""
 
-    def accept(self, value: Any) -> Buffer:
+    def accept(self, value: Buffer) -> Buffer:
         """Turn a caller's argument into a buffer, without a copy where it already is one."""
 
     def buffer(self, shape: Sequence[int], fill: float | None = None) -> Buffer:
@@ -32,7 +35,7 @@ class Ops(Protocol):
     def matmul(self, a: Buffer, b: Buffer, out: Buffer) -> Buffer:
         """out = a @ b. Either factor may be a `.T`."""
 
-    def map(self, formula: Callable[..., Any], *inputs: Buffer, out: Any) -> Any:
+    def map(self, formula: FormulaFunction, *inputs: Buffer, out: Buffer) -> Buffer:
         """out = formula(*inputs), element by element. `out` may be a tuple; a row, column or cell broadcasts."""
 
     def columns(self, parts: Sequence[Buffer], spans: Sequence[tuple[int, int]], out: Buffer) -> Buffer:
@@ -67,10 +70,10 @@ class Ops(Protocol):
 class Immediate:
     """Runs each primitive at once on NumPy or CuPy arrays. Leading axes, if any, are runs."""
 
-    def __init__(self, dtype: DTypeLike = np.float32, xp: Any = np) -> None:
+    def __init__(self, dtype: DTypeLike = np.float32, xp: ModuleType = np) -> None:
         self.dtype, self.xp = dtype, xp
 
-    def accept(self, value: Any) -> Buffer:
+    def accept(self, value: Buffer) -> Buffer:
         return self.xp.asarray(value, self.dtype)
 
     def buffer(self, shape: Sequence[int], fill: float | None = None) -> Buffer:
@@ -81,7 +84,7 @@ class Immediate:
             return self.xp.multiply(a, b, out=out)
         return self.xp.matmul(a, b, out=out)
 
-    def map(self, formula: Callable[..., Any], *inputs: Buffer, out: Any) -> Any:
+    def map(self, formula: FormulaFunction, *inputs: Buffer, out: Buffer) -> Buffer:
         values = formula(*inputs)
         if not isinstance(out, tuple):
             out[...] = values[0] if isinstance(values, tuple) else values

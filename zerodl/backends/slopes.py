@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from zerodl.backends.formulas import Formula, step_values, trace
+from zerodl.backends.operands import FormulaFunction, Operand
 from zerodl.checks.errors import InputError
 from zerodl.specs.pieces import name_of
 
 # For each argument of an operation: the result's gradient dy, passed back to that argument.
 # A rule gets dy, the result y, and the arguments. None means that nothing passes.
-RULES: dict[str, tuple[Callable[..., Any] | None, ...]] = {
+RULES: dict[str, tuple[FormulaFunction | None, ...]] = {
     "add": (lambda dy, y, a, b: dy, lambda dy, y, a, b: dy),
     "subtract": (lambda dy, y, a, b: dy, lambda dy, y, a, b: -dy),
     "multiply": (lambda dy, y, a, b: dy * b, lambda dy, y, a, b: dy * a),
@@ -35,21 +35,21 @@ RULES: dict[str, tuple[Callable[..., Any] | None, ...]] = {
 UNBOUNDED = {"divide", "sqrt", "exp", "log"}
 
 
-def shares(operation: str, dy: Any, y: Any, arguments: Sequence[Any]) -> list[Any]:
+def shares(operation: str, dy: Operand, y: Operand, arguments: Sequence[Operand]) -> list[Operand]:
     """What one step passes back to each of its arguments, or None. They may be arrays or stand-ins."""
     if operation not in RULES:
         raise InputError(f"zerodl cannot derive the slope of {operation}; write the slope or the backward pass")
-    found: list[Any] = [None if rule is None else rule(dy, y, *arguments) for rule in RULES[operation]]
+    found: list[Operand] = [None if rule is None else rule(dy, y, *arguments) for rule in RULES[operation]]
     if operation in UNBOUNDED:  # No gradient times infinity is still no gradient.
         return [np.where(dy == 0, 0, share) for share in found]
     return found
 
 
-def gradients(formula: Formula, inputs: tuple[Any, ...], dy: Any) -> list[Any]:
+def gradients(formula: Formula, inputs: tuple[Operand, ...], dy: Operand) -> list[Operand]:
     """Pass `dy` from the formula's one output back to each of its inputs."""
     values = step_values(formula, inputs)
-    passed: dict[int, Any] = {formula.outputs[0]: dy}
-    found: list[Any] = [0.0] * len(inputs)
+    passed: dict[int, Operand] = {formula.outputs[0]: dy}
+    found: list[Operand] = [0.0] * len(inputs)
     for at, (operation, kind, arguments) in reversed(list(enumerate(formula.steps))):
         if at not in passed or kind != "f" or operation == "constant":
             continue
@@ -67,12 +67,12 @@ def gradients(formula: Formula, inputs: tuple[Any, ...], dy: Any) -> list[Any]:
 class DerivedSlope:
     """The slope of an activation that gives only its `value`."""
 
-    value: Callable[[Any], Any]
+    value: Callable[[Operand], Operand]
 
     @property
     def __name__(self) -> str:
         return name_of(self.value)
 
-    def __call__(self, x: Any, y: Any) -> Any:
+    def __call__(self, x: Operand, y: Operand) -> Operand:
         with np.errstate(all="ignore"):
             return gradients(trace(self.value, 1, for_compiling=False), (x,), np.ones_like(x))[0]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
+from zerodl.backends.operands import FormulaFunction
 from zerodl.backends.windows import Window
 
 
@@ -40,6 +41,9 @@ class View:
         return self.T if self.flipped else self
 
 
+Outputs = TypeVar("Outputs", bound=View | tuple[View, ...])
+
+
 class Copy(NamedTuple):
     """`width` columns of `source`, from its column `first` on, go to the output's column `target`."""
 
@@ -60,7 +64,7 @@ class Op:
     kind: str
     outputs: tuple[View, ...]
     inputs: tuple[View, ...] = ()
-    formula: Callable[..., Any] | None = None
+    formula: FormulaFunction | None = None
     spans: tuple[tuple[int, int], ...] = ()
     window: Window | None = None
 
@@ -73,10 +77,15 @@ class Op:
         return set(self.outputs)
 
     @property
+    def is_product(self) -> bool:
+        return self.kind in ("matmul", "matmul_add")
+
+    @property
     def work(self) -> int:
         """Multiply-adds for a product, else elements written."""
         rows, cols = self.outputs[0].shape
-        return rows * cols * (self.inputs[0].cols if self.kind.startswith("matmul") else 1)
+        terms = self.inputs[0].cols if self.is_product else 1
+        return rows * cols * terms
 
     @property
     def copies(self) -> list[Copy]:
@@ -142,7 +151,7 @@ class Tape:
         self.ops.append(Op("matmul", (out,), (a, b)))
         return out
 
-    def map(self, formula: Callable[..., Any], *inputs: View, out: Any) -> Any:
+    def map(self, formula: FormulaFunction, *inputs: View, out: Outputs) -> Outputs:
         outputs = out if isinstance(out, tuple) else (out,)
         shape = outputs[0].shape
         assert all(view.shape == shape for view in outputs)

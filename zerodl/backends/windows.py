@@ -9,7 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from types import ModuleType
+
+from zerodl.backends.operands import DeviceArray
 
 Pair = tuple[int, int]  # Down, and across.
 
@@ -53,7 +55,7 @@ class Window:
         return self.size[0] * self.size[1] * self.channels
 
 
-def _taps(padded: Any, window: Window) -> Iterator[Any]:
+def _taps(padded: DeviceArray, window: Window) -> Iterator[DeviceArray]:
     """For each pixel of the kernel, a view of what it meets at every place: (..., down, across, channels)."""
     (down, across), (stride_down, stride_across) = window.steps, window.stride
     for top, left in product(*map(range, window.kernel)):
@@ -61,24 +63,24 @@ def _taps(padded: Any, window: Window) -> Iterator[Any]:
         yield padded[..., lines, left : left + across * stride_across : stride_across, :]
 
 
-def _canvas(xp: Any, images: Any, window: Window) -> tuple[Any, Any]:
+def _canvas(xp: ModuleType, images: DeviceArray, window: Window) -> tuple[DeviceArray, DeviceArray]:
     """Zeros in the shape of the padded images, and the view of them that leaves the padding out."""
     canvas = xp.zeros((*images.shape[:-1], *window.padded, window.channels), images.dtype)
     (top, left), (height, width) = window.padding, window.size
     return canvas, canvas[..., top : top + height, left : left + width, :]
 
 
-def _taps_of(xp: Any, x: Any, window: Window) -> list[Any]:
+def _taps_of(xp: ModuleType, x: DeviceArray, window: Window) -> list[DeviceArray]:
     canvas, inside = _canvas(xp, x, window)
     inside[...] = x.reshape(inside.shape)
     return list(_taps(canvas, window))
 
 
-def unfold(xp: Any, x: Any, window: Window, out: Any) -> None:
+def unfold(xp: ModuleType, x: DeviceArray, window: Window, out: DeviceArray) -> None:
     out[...] = xp.concatenate(_taps_of(xp, x, window), axis=-1).reshape(out.shape)
 
 
-def fold(xp: Any, patches: Any, window: Window, out: Any) -> None:
+def fold(xp: ModuleType, patches: DeviceArray, window: Window, out: DeviceArray) -> None:
     canvas, inside = _canvas(xp, out, window)
     by_tap = patches.reshape(*out.shape[:-1], *window.steps, window.area, window.channels)
     for number, tap in enumerate(_taps(canvas, window)):
@@ -86,7 +88,7 @@ def fold(xp: Any, patches: Any, window: Window, out: Any) -> None:
     out[...] = inside.reshape(out.shape)
 
 
-def pool(xp: Any, x: Any, window: Window, out: Any, choice: Any) -> None:
+def pool(xp: ModuleType, x: DeviceArray, window: Window, out: DeviceArray, choice: DeviceArray | None) -> None:
     first, *others = _taps_of(xp, x, window)
     if choice is None:
         out[...] = (sum(others, first) / window.area).reshape(out.shape)
@@ -98,7 +100,7 @@ def pool(xp: Any, x: Any, window: Window, out: Any, choice: Any) -> None:
     out[...], choice[...] = largest.reshape(out.shape), chosen.reshape(out.shape)
 
 
-def unpool(xp: Any, dy: Any, choice: Any, window: Window, out: Any) -> None:
+def unpool(xp: ModuleType, dy: DeviceArray, choice: DeviceArray | None, window: Window, out: DeviceArray) -> None:
     canvas, inside = _canvas(xp, out, window)
     for number, tap in enumerate(_taps(canvas, window)):
         share = dy / window.area if choice is None else xp.where(choice == number, dy, 0)

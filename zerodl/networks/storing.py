@@ -9,7 +9,7 @@ from typing import Any
 
 from zerodl import activations
 from zerodl.autodiff.structure import BATCH, replayed
-from zerodl.backends.formulas import Formula, Unsupported, evaluate, trace
+from zerodl.backends.formulas import Formula, Unsupported, evaluate, steps_from, trace
 from zerodl.checks.errors import InputError
 from zerodl.layers.sliding_specs import ConvSpec, FlattenSpec, MaxPoolSpec, MeanPoolSpec
 from zerodl.layers.specs import (
@@ -45,8 +45,7 @@ class _Traced:
 
 
 def _formula(stored: Stored) -> Formula:
-    steps = tuple((operation, kind, tuple(arguments)) for operation, kind, arguments in stored["steps"])
-    return Formula(steps, tuple(stored["outputs"]))
+    return Formula(steps_from(stored["steps"]), tuple(stored["outputs"]))
 
 
 def _stored_activation(activation: activations.Activation) -> str | Stored:

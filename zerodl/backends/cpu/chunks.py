@@ -12,6 +12,7 @@ from zerodl.backends.tape import Op, Step, View
 CHUNK_FLOATS = 3072  # Of a chunk's widest signal.
 SLICED_WORK = 1 << 21  # The multiply-adds from which a convolution's backward pass is cut into slices.
 SLICE_USES = 1500  # Of each weight in a slice, against which adding up the slices costs about 1%.
+MOST_SLICES = 8
 SLIDING = ("convolve", "convolve_back", "pool", "unpool")
 
 
@@ -51,7 +52,10 @@ def _slice_count(group: Sequence[Op], threads: int) -> int:
             uses, weights = batch * op.window.places, op.outputs[0].rows * op.outputs[0].cols
             if uses * weights < SLICED_WORK:
                 return 1
-            return min(batch, next(count for count in (8, 4, 2) if count == 2 or uses >= count * SLICE_USES))
+            count = MOST_SLICES
+            while count > 2 and uses < count * SLICE_USES:
+                count //= 2
+            return min(batch, count)
     return min(batch, threads)
 
 

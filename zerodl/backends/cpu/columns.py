@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from llvmlite import ir
 from numba.extending import register_jitable
 
 from zerodl.backends.cpu.maps import add, lift
-from zerodl.backends.cpu.vectors import INT32, LANES, advance, everywhere, lane_numbers, load, returns, store, vector
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
+from zerodl.backends.cpu.vectors import (
+    INT32,
+    LANES,
+    Vector,
+    advance,
+    everywhere,
+    lane_numbers,
+    load,
+    returns,
+    store,
+    vector,
+)
+from zerodl.backends.operands import Operand
 
 
-def copy(narrow: bool) -> Callable[..., int]:
+def copy(narrow: bool) -> Kernel:
     """Arguments: rows, floats in each, source, its row step, target, its row step. `narrow` is under a vector."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, source_down, target_down = args[0], args[1], args[3], args[5]
         source, target = advance(arena, args[2]), advance(arena, args[4])
         if narrow:
@@ -34,13 +44,13 @@ def copy(narrow: bool) -> Callable[..., int]:
 
 
 @lift
-def _add_first(total: Any, x: Any, lane: Any, count: Any) -> Any:
+def _add_first(total: Operand, x: Operand, lane: Operand, count: Operand) -> Operand:
     """Only the first `count` lanes, since padding may hold anything."""
     return total + np.where(lane < count, x, 0)
 
 
 @returns(vector)
-def _add_lanes(b: Any, parts: Any) -> Any:
+def _add_lanes(b: ir.IRBuilder, parts: ir.Value) -> ir.Value:
     for distance in (8, 4, 2, 1):
         order = ir.Constant(ir.VectorType(INT32, LANES), [lane ^ distance for lane in range(LANES)])
         parts = b.fadd(parts, b.shuffle_vector(parts, parts, order))
@@ -48,7 +58,7 @@ def _add_lanes(b: Any, parts: Any) -> Any:
 
 
 @register_jitable
-def _part(row: Any, first: int, n: int) -> Any:
+def _part(row: Floats, first: int, n: int) -> Vector:
     """In lanes, the sum of every 16th column from `first` on."""
     total = everywhere(np.float32(0))
     while first < n:
@@ -58,19 +68,19 @@ def _part(row: Any, first: int, n: int) -> Any:
 
 
 @register_jitable
-def _four_parts(row: Any, first: int, n: int) -> Any:
+def _four_parts(row: Floats, first: int, n: int) -> Vector:
     near = add(_part(row, first, n), _part(row, first + 8, n))
     return add(near, add(_part(row, first + 4, n), _part(row, first + 12, n)))
 
 
-def row_sums(lanes: bool) -> Callable[..., int]:
+def row_sums(lanes: bool) -> Kernel:
     """Arguments: as for `row_max`.
 
     A lone run sums every 16th column in each lane, and then adds the lanes 8, 4, 2 and 1 apart. Runs in lanes keep to
     that order, and so get the same bits.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, x, down, out = args[0], args[1], advance(arena, args[2]), args[3], advance(arena, args[4])
         last = (n - 1) // LANES * LANES
         for i in range(m):
@@ -91,15 +101,15 @@ def row_sums(lanes: bool) -> Callable[..., int]:
 
 
 @lift
-def _larger(a: Any, b: Any) -> Any:
+def _larger(a: Operand, b: Operand) -> Operand:
     return np.maximum(a, b)
 
 
-def row_max(lanes: bool) -> Callable[..., int]:
+def row_max(lanes: bool) -> Kernel:
     """Arguments: rows, columns, the matrix, its row step, and the output, whose rows are a vector apart."""
     cell = LANES if lanes else 1
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, x, down, out = args[0], args[1], advance(arena, args[2]), args[3], advance(arena, args[4])
         for i in range(m):
             top = everywhere(load(advance(x, i * down), lanes))

@@ -6,26 +6,27 @@ import ctypes
 import hashlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from llvmlite import binding
 from numba import config, types
 from numba.core.ccallback import CFunc
 from numba.core.codegen import get_host_cpu_features
+from numba.core.typing import Signature
+
+from zerodl.backends.cpu.pointers import KernelFactory
 
 FLOATS, INTS, INT32S = (types.CPointer(kind) for kind in (types.float32, types.int64, types.int32))
-# A kernel takes the arena, its own arguments and the feed, and returns how many words of the program to skip.
-KERNEL = types.int64(FLOATS, INTS, INTS)
+KERNEL = types.int64(FLOATS, INTS, INTS)  # The signature of a `Kernel`.
 
 FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 TARGET = config.CPU_NAME or binding.get_host_cpu_name(), FEATURES
 WIDE = "+avx512f" in FEATURES.split(",")  # 32 registers of 16 floats; other CPUs hold a quarter of that.
 
 _lock = threading.RLock()
-_compiled: dict[tuple[Any, ...], CFunc] = {}
+_compiled: dict[tuple[Hashable, ...], CFunc] = {}
 
 
 @cache
@@ -34,7 +35,7 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def compiled(factory: Callable[..., Callable[..., Any]], *constants: Any, signature: Any = KERNEL) -> CFunc:
+def compiled(factory: KernelFactory, *constants: Hashable, signature: Signature = KERNEL) -> CFunc:
     """The function that `factory(*constants)` returns, as machine code. It may close over plain values only."""
     key = factory.__module__, factory.__name__, *constants
     with _lock:
@@ -58,7 +59,7 @@ def compiled(factory: Callable[..., Callable[..., Any]], *constants: Any, signat
 
 
 @cache
-def entry(factory: Callable[..., Callable[..., Any]], signature: Any) -> Callable[..., None]:
+def entry(factory: KernelFactory, signature: Signature) -> Callable[..., None]:
     """A compiled function for Python to call, with the GIL released. It takes addresses and numbers as integers."""
     address = compiled(factory, signature=signature).address
     return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(signature.args))(address)

@@ -16,7 +16,7 @@ from zerodl.backends.cpu.compiler import entry
 EVIDENCE_SECONDS = 0.15 if sys.platform == "win32" else 0.01
 FAIR_SHARE = 0.75  # Of the time, which each thread must get. With less, others wait for it more than it helps.
 # After a bad spell, steps stay on one core for this many times as long, and longer after each further one.
-FIRST_REST, LONGEST_REST = 8, 512
+FIRST_REST, REST_GROWTH, LONGEST_REST = 8, 8, 512
 
 
 class Load:
@@ -37,7 +37,7 @@ class Load:
             return
         if self.lost_seconds > (1 - FAIR_SHARE) * self.seconds:
             self.busy_until = time.monotonic() + self.rest * self.seconds
-            self.rest = min(8 * self.rest, LONGEST_REST)
+            self.rest = min(REST_GROWTH * self.rest, LONGEST_REST)
         else:
             self.rest = max(self.rest // 2, FIRST_REST)
         self.seconds = self.lost_seconds = 0.0

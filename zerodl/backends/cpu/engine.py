@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
-from typing import Any
 
 import numba
 import numpy as np
@@ -18,9 +17,9 @@ from zerodl.backends.cpu.memory import pieces
 from zerodl.backends.cpu.multiplying import SMALL_MATRIX
 from zerodl.backends.cpu.plan import Plan
 from zerodl.backends.cpu.vectors import LANES
-from zerodl.backends.engine import Engine, Replay
+from zerodl.backends.engine import MANY_UNITS, Engine, Replay, is_sparse
 from zerodl.backends.fusion import optimize
-from zerodl.backends.layout import divide_up
+from zerodl.backends.layout import divide_up, round_up
 from zerodl.backends.tape import Recording, Step, View
 
 THREAD_WORK = 1 << 23  # The least multiply-adds of a step, for each thread that shares it.
@@ -32,14 +31,14 @@ LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache
 ROW_SUM_ARENA_FLOATS = 15_000  # A lone run spends a whole vector on each row's sum, so there lanes pay for longer.
 
 
-@lru_cache(maxsize=64)
-def _steps(recording: Recording) -> tuple[Step, Step]:
-    return optimize(with_convolutions(recording.train)), optimize(with_convolutions(recording.evaluate))
+@lru_cache(maxsize=128)
+def _fused(recording: Recording, evaluates: bool) -> Step:
+    return optimize(with_convolutions(recording.evaluate if evaluates else recording.train))
 
 
 @lru_cache(maxsize=256)
 def _plan(recording: Recording, evaluates: bool, lanes: bool, threads: int, packed: bool = False) -> Plan:
-    return Plan(recording.state, _steps(recording)[evaluates], lanes, threads, packed)
+    return Plan(recording.state, _fused(recording, evaluates), lanes, threads, packed)
 
 
 def _threads(recording: Recording, cores: Cores) -> int:
@@ -81,8 +80,9 @@ class CpuEngine(Engine):
         self.layout = plans[0].layout
         groups, size = divide_up(runs, self.width), max(plan.size for plan in plans)
         memory = np.zeros(groups * size + LANES, np.float32)
-        aligned = memory[-(memory.ctypes.data // memory.itemsize) % LANES :]
-        self.cells = aligned[: groups * size].reshape(groups, size)
+        address = memory.ctypes.data // memory.itemsize  # In floats.
+        first = round_up(address, LANES) - address
+        self.cells = memory[first : first + groups * size].reshape(groups, size)
         self.arena = self.cells.reshape(groups, -1, self.width).swapaxes(1, 2)
 
     def _plans(self, evaluates: bool, packed: bool = False) -> tuple[Plan, Plan]:
@@ -93,7 +93,7 @@ class CpuEngine(Engine):
     @staticmethod
     def evaluation_batch(sizes: Sequence[int]) -> int:
         small = all(a * b <= CACHED_MATRIX for a, b in pairwise(sizes))
-        return 32 if small or sum(sizes) > 1 << 14 else 192
+        return 32 if small or sum(sizes) > MANY_UNITS else 192
 
     @classmethod
     def stack_size(cls, recording: Recording) -> int:
@@ -102,8 +102,8 @@ class CpuEngine(Engine):
     def read(self, view: View) -> np.ndarray:
         return super().read(view).reshape(-1, *view.shape)[: self.runs]
 
-    def write(self, view: View, values: Any) -> None:
-        if np.ndim(values) == 3:  # Spare lanes repeat the last run.
+    def write(self, view: View, values: float | np.ndarray) -> None:
+        if isinstance(values, np.ndarray) and values.ndim == 3:  # Spare lanes repeat the last run.
             runs = np.minimum(np.arange(len(self.cells) * self.width), self.runs - 1)
             values = values[runs].reshape(-1, self.width, *view.shape)
         super().write(view, values)
@@ -115,12 +115,8 @@ class CpuEngine(Engine):
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
         evaluates = step is self.recording.evaluate
-        if (
-            evaluates
-            and self.width == 1
-            and packing.reader_of_rows(_steps(self.recording)[1])
-            and packing.are_sparse(x)
-        ):
+        may_pack = evaluates and self.width == 1 and packing.reader_of_rows(_fused(self.recording, evaluates))
+        if may_pack and is_sparse(x, packing.MOST_NONZEROS):
             records, values = packing.packed(x)
             return _Bound(self, step, self._plans(evaluates, packed=True), records, labels, values)
         return _Bound(self, step, self._plans(evaluates), x, labels)
@@ -141,7 +137,8 @@ class _Bound:
 
     def _replay(self, plan: Plan, picks: np.ndarray, first: int, steps: int) -> None:
         pickers, length, batch = picks.shape
-        start, run_step = picks.ctypes.data + first * picks.strides[1], length * batch if pickers > 1 else 0
+        start = picks.ctypes.data + first * picks.strides[1]
+        run_step = length * batch if pickers > 1 else 0
         self.entry(*plan.extent, *self.stack, start, run_step, steps, batch)
 
     def __call__(self, picks: np.ndarray) -> None:

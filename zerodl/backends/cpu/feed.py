@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -12,6 +11,7 @@ from numba.extending import register_jitable
 
 from zerodl.backends import counter
 from zerodl.backends.cpu.compiler import FLOATS, INT32S, INTS
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel, Pointer
 from zerodl.backends.cpu.vectors import (
     INT64,
     LANES,
@@ -27,12 +27,14 @@ from zerodl.backends.cpu.vectors import (
     swap_float_mode,
     turn,
 )
+from zerodl.backends.layout import FLOAT_BYTES
 
 # The feed: addresses of the rows, their labels and this step's picks; how many picks are left;
 # the distance between two runs' picks; the address of the threads' board; how many lanes hold a run of their own;
 # 16 words of scratch space.
 ROWS, LABELS, PICKS, LEFT, RUN_STEP, BOARD, LIVE = range(7)
 WORDS = LIVE + 1 + LANES
+PICK_BYTES = 4
 FLUSH_TO_ZERO = 0x9FC0  # x86's usual mode, with subnormal floats read as 0: they cost up to 100 cycles each.
 
 _draw = register_jitable(counter.draw)
@@ -41,7 +43,7 @@ REPLAY = types.void(INTS, types.int64, FLOATS, types.int64, INTS, *[types.int64]
 
 
 def draw() -> Callable[..., None]:
-    def kernel(keys: Any, runs: int, first: int, count: int, bound: Any, out: Any) -> None:
+    def kernel(keys: Pointer[np.uint64], runs: int, first: int, count: int, bound: np.uint64, out: Ints) -> None:
         for run in range(runs):
             key, line = keys[run], advance(out, run * count)
             for at in range(count):
@@ -51,18 +53,18 @@ def draw() -> Callable[..., None]:
 
 
 @register_jitable
-def label(truth: Any, pick: int, width: int, column: int) -> Any:
+def label(truth: Floats, pick: int, width: int, column: int) -> float | np.float32:
     return truth[pick * width + column] if pick >= 0 else np.float32(-1)
 
 
-def gather(width: int, labels_down: int) -> Callable[..., int]:
+def gather(width: int, labels_down: int) -> Kernel:
     """Arguments: rows, features, x, its row step, labels, how many rows ahead to prefetch, and the first row's place
     in the batch.
 
     Each row has `width` columns of labels.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
         rows, truth = floats_at(feed[ROWS]), floats_at(feed[LABELS])
         picks, left = advance(int32s_at(feed[PICKS]), args[6]), feed[LEFT] - args[6]
@@ -88,15 +90,15 @@ def gather(width: int, labels_down: int) -> Callable[..., int]:
 
 
 @returns(types.void)
-def _turn_rows(b: Any, rows: Any, offsets: Any, target: Any) -> None:
+def _turn_rows(b: ir.IRBuilder, rows: ir.Value, offsets: ir.Value, target: ir.Value) -> None:
     sources = [b.gep(rows, [b.load(b.gep(offsets, [INT64(lane)]))]) for lane in range(LANES)]
     turn(b, [read(b, source) for source in sources], target, INT64(LANES))
 
 
-def gather_lanes(width: int, labels_down: int) -> Callable[..., int]:
+def gather_lanes(width: int, labels_down: int) -> Kernel:
     """As `gather`, for 16 runs."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, x, down, labels, ahead = args[0], args[1], advance(arena, args[2]), args[3], args[4], args[5]
         rows, truth, picks, left = floats_at(feed[ROWS]), floats_at(feed[LABELS]), int32s_at(feed[PICKS]), feed[LEFT]
         offsets, run_step, live = advance(feed, LIVE + 1), feed[RUN_STEP], feed[LIVE]
@@ -132,13 +134,13 @@ def gather_lanes(width: int, labels_down: int) -> Callable[..., int]:
 
 
 @returns(types.int64)
-def _call(b: Any, address: Any, arena: Any, args: Any, feed: Any) -> Any:
+def _call(b: ir.IRBuilder, address: ir.Value, arena: ir.Value, args: ir.Value, feed: ir.Value) -> ir.Value:
     signature = ir.FunctionType(INT64, [arena.type, args.type, feed.type])
     return b.call(b.inttoptr(address, signature.as_pointer()), [arena, args, feed])
 
 
 @register_jitable
-def run(program: Any, at: int, end: int, arena: Any, feed: Any) -> None:
+def run(program: Ints, at: int, end: int, arena: Floats, feed: Ints) -> None:
     while at < end:
         at += program[at + 1] + _call(program[at], arena, advance(program, at + 2), feed)
 
@@ -146,15 +148,15 @@ def run(program: Any, at: int, end: int, arena: Any, feed: Any) -> None:
 def replay() -> Callable[..., None]:
     """Run a program `steps` times on each arena, which holds `width` of the `runs`.
 
-    An instruction is a kernel's address, its own length and the arguments. Floats and picks take 4 bytes.
+    An instruction is a kernel's address, its own length and the arguments.
     """
 
     def kernel(
-        program: Any,
+        program: Ints,
         length: int,
-        arenas: Any,
+        arenas: Floats,
         arena_bytes: int,
-        feed: Any,
+        feed: Ints,
         runs: int,
         width: int,
         picks: int,
@@ -164,12 +166,12 @@ def replay() -> Callable[..., None]:
     ) -> None:
         mode = swap_float_mode(np.int32(FLUSH_TO_ZERO))
         for first in range(0, runs, width):
-            arena = advance(arenas, first // width * arena_bytes // 4)
-            feed[PICKS], feed[RUN_STEP], feed[LIVE] = picks + 4 * first * run_step, run_step, runs - first
+            arena = advance(arenas, first // width * arena_bytes // FLOAT_BYTES)
+            feed[PICKS], feed[RUN_STEP], feed[LIVE] = picks + PICK_BYTES * first * run_step, run_step, runs - first
             for step in range(steps):
                 feed[LEFT] = (steps - step) * batch
                 run(program, np.int64(0), length, arena, feed)
-                feed[PICKS] += 4 * batch
+                feed[PICKS] += PICK_BYTES * batch
         swap_float_mode(mode)
 
     return kernel

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
 from zerodl.backends.cpu.elementary import EXPANSIONS
+from zerodl.backends.cpu.pointers import Floats, Intrinsic, Ints, Kernel
 from zerodl.backends.cpu.vectors import (
     FLOAT,
     INT32,
@@ -23,7 +23,8 @@ from zerodl.backends.cpu.vectors import (
     vector,
     write,
 )
-from zerodl.backends.formulas import Formula, trace
+from zerodl.backends.formulas import Formula, steps_from, trace
+from zerodl.backends.operands import FormulaFunction, Operand
 
 KINDS = {"f": FLOAT, "u": INT32, "b": ir.IntType(1)}
 ON_FLOATS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv", "where": "select"}
@@ -38,11 +39,20 @@ def as_text(formula: Formula) -> str:
     return json.dumps([formula.steps, formula.outputs])
 
 
-def _compute(b: Any, text: str, inputs: Sequence[Any]) -> list[Any]:
+def _converted(b: ir.IRBuilder, value: ir.Value, to: ir.VectorType) -> ir.Value:
+    if to.element == FLOAT:
+        return b.uitofp(value, to)
+    if value.type.element == FLOAT:
+        return b.fptoui(value, to)
+    return b.zext(value, to)
+
+
+def _compute(b: ir.IRBuilder, text: str, inputs: Sequence[ir.Value]) -> list[ir.Value]:
     """Emit a formula on vectors. An input that is one float goes into every lane."""
-    compact = Formula(*json.loads(text))
+    steps, outputs = json.loads(text)
+    compact = Formula(steps_from(steps), tuple(outputs))
     formula = trace(lambda *values: compact(*values, expand=EXPANSIONS), len(inputs))
-    values: list[Any] = []
+    values: list[ir.Value] = []
     for operation, kind, arguments in formula.steps:
         result = ir.VectorType(KINDS[kind], LANES)
         if operation in ("input", "constant"):
@@ -56,8 +66,7 @@ def _compute(b: Any, text: str, inputs: Sequence[Any]) -> list[Any]:
         elif operation == "view":
             values.append(b.bitcast(operands[0], result))
         elif operation == "convert":
-            source = formula.steps[arguments[0]][1]
-            values.append((b.uitofp if kind == "f" else b.fptoui if source == "f" else b.zext)(operands[0], result))
+            values.append(_converted(b, operands[0], result))
         elif method := (ON_FLOATS if kind == "f" else ON_BITS).get(operation):
             values.append(getattr(b, method)(*operands))
         else:
@@ -65,12 +74,12 @@ def _compute(b: Any, text: str, inputs: Sequence[Any]) -> list[Any]:
     return [values[at] for at in formula.outputs]
 
 
-def lift(function: Callable[..., Any]) -> Any:
+def lift(function: FormulaFunction) -> Intrinsic:
     """Make a formula callable from kernels."""
     formula = trace(function, function.__code__.co_argcount)
     count = len(formula.outputs)
 
-    def lifted(b: Any, *inputs: Any) -> Any:
+    def lifted(b: ir.IRBuilder, *inputs: ir.Value) -> ir.Value:
         outputs = _compute(b, as_text(formula), inputs)
         return outputs[0] if count == 1 else outputs
 
@@ -78,12 +87,12 @@ def lift(function: Callable[..., Any]) -> Any:
 
 
 @lift
-def add(x: Any, y: Any) -> Any:
+def add(x: Operand, y: Operand) -> Operand:
     return x + y
 
 
 @returns(types.void)
-def _sweep(b: Any, text: str, roles: str, lanes: bool, flat: bool, arena: Any, args: Any) -> None:
+def _sweep(b: ir.IRBuilder, text: str, roles: str, lanes: bool, flat: bool, arena: ir.Value, args: ir.Value) -> None:
     """The loop of a map. Its number of operands varies, which a Numba function cannot express."""
     rows, vectors, *fields = (b.load(b.gep(args, [INT64(at)])) for at in range(2 + 2 * len(roles)))
     starts, downs = [b.gep(arena, [at]) for at in fields[::2]], fields[1::2]
@@ -99,14 +108,14 @@ def _sweep(b: Any, text: str, roles: str, lanes: bool, flat: bool, arena: Any, a
                 write(b, cell, value)
 
 
-def map_kernel(text: str, roles: str, lanes: bool, flat: bool) -> Callable[..., int]:
+def map_kernel(text: str, roles: str, lanes: bool, flat: bool) -> Kernel:
     """Arguments: rows (1 if `flat`), vectors per row, then each operand's start and row step.
 
     `roles` has a letter for each operand: "m" for a matrix input, "c" for a column that is spread along the
     rows, "s" for a scalar, and "o" for an output.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         _sweep(text, roles, lanes, flat, arena, args)
         return 0
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.products import WORD
 from zerodl.backends.cpu.vectors import (
     INT64,
@@ -16,6 +16,7 @@ from zerodl.backends.cpu.vectors import (
     advance,
     as_ints,
     count_bits,
+    low_bits,
     nonzero,
     nonzero_bits,
     returns,
@@ -24,7 +25,7 @@ from zerodl.backends.cpu.vectors import (
 )
 
 
-def _column_words(b: Any, row_at: Callable[[Any], Any], count: Any, words: Any) -> None:
+def _column_words(b: ir.IRBuilder, row_at: Callable[[ir.Value], ir.Value], count: ir.Value, words: ir.Value) -> None:
     """For each of 16 neighbouring columns, a word whose bit p is set if row p is not zero there."""
     none = ir.Constant(ir.VectorType(INT64, LANES), None)
     bits = cgutils.alloca_once_value(b, none)
@@ -36,23 +37,23 @@ def _column_words(b: Any, row_at: Callable[[Any], Any], count: Any, words: Any) 
 
 
 @returns(types.void)
-def _mark_columns(b: Any, corner: Any, down: Any, count: Any, words: Any) -> None:
+def _mark_columns(b: ir.IRBuilder, corner: ir.Value, down: ir.Value, count: ir.Value, words: ir.Value) -> None:
     _column_words(b, lambda row: b.gep(corner, [b.mul(row, down)]), count, words)
 
 
 @returns(types.void)
-def mark_listed_columns(b: Any, matrix: Any, pairs: Any, count: Any, words: Any) -> None:
+def mark_listed_columns(b: ir.IRBuilder, matrix: ir.Value, pairs: ir.Value, count: ir.Value, words: ir.Value) -> None:
     """For rows whose offsets are the first numbers of a table's pairs."""
     _column_words(b, lambda row: b.gep(matrix, [b.load(b.gep(pairs, [b.add(row, row)]))]), count, words)
 
 
-def mark(flipped: bool) -> Callable[..., int]:
+def mark(flipped: bool) -> Kernel:
     """Arguments: m, k, the matrix, its stored row step, the masks, their step, a limit and a count.
 
     Skips `count` words of the program, the sparse route, if there are more non-zeros than `limit`.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, k, a, down, masks_down, limit = args[0], args[1], advance(arena, args[2]), args[3], args[5], args[6]
         masks, found = as_ints(advance(arena, args[4])), 0
         if flipped:
@@ -70,7 +71,7 @@ def mark(flipped: bool) -> Callable[..., int]:
                 line = advance(a, i * down + first)  # Reading on past the row is safe; those bits are cut off.
                 bits = nonzero_bits(line) | nonzero_bits(advance(line, 16)) << 16
                 bits |= nonzero_bits(advance(line, 32)) << 32 | nonzero_bits(advance(line, 48)) << 48
-                bits &= (2 << min(WORD, k - first) - 1) - 1
+                bits &= low_bits(min(WORD, k - first))
                 masks[first // WORD * masks_down + i] = bits
                 found += count_bits(bits)
             if found > limit:
@@ -80,10 +81,10 @@ def mark(flipped: bool) -> Callable[..., int]:
     return kernel
 
 
-def skip() -> Callable[..., int]:
+def skip() -> Kernel:
     """Ends the sparse route by skipping the dense one, whose length is the argument."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         return args[0]
 
     return kernel

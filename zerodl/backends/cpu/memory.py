@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from zerodl.backends.cpu.compiler import compiled
+from zerodl.backends.cpu.pointers import KernelFactory
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.layout import Layout, Place, divide_up, round_up
 from zerodl.backends.tape import View
@@ -17,7 +18,7 @@ Words = list[int]  # A stretch of a program.
 WIDE_ROW = 8  # Vectors.
 
 
-def call(factory: Callable[..., Any], constants: tuple[Any, ...], *arguments: int) -> Words:
+def call(factory: KernelFactory, constants: tuple[Hashable, ...], *arguments: int) -> Words:
     return [compiled(factory, *constants).address, 2 + len(arguments), *arguments]
 
 

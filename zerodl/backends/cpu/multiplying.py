@@ -8,7 +8,7 @@ from zerodl.backends.cpu import masks, packing, products, transposed
 from zerodl.backends.cpu.compiler import WIDE
 from zerodl.backends.cpu.division import Division
 from zerodl.backends.cpu.memory import Memory, Words, call, lone_pitch, pieces
-from zerodl.backends.cpu.products import NONE, WORD, Product
+from zerodl.backends.cpu.products import NONE, WORD, WORD_FLOATS, Product
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.layout import Place, divide_up, round_up
 from zerodl.backends.tape import Op
@@ -22,6 +22,7 @@ PRODUCT_COST = 1 / 4  # Of a multiply-add, in elements read or written.
 TURNING_COST = 4  # Of transposing a number, likewise.
 TASK_VECTORS = 4  # With fewer for each task, columns are shared out too unevenly.
 TASK_ROWS = 24  # A product's rows are shared out in whole tiles.
+FEW_ROWS = 8  # With fewer, a panel of the right factor is hardly used twice.
 SMALL_MATRIX = 2048  # Up to this many weights, looking for zeros costs more than it saves.
 
 
@@ -67,7 +68,9 @@ class ProductPlanner:
         sizes = out.rows, self.memory.vectors(out.cols), a.cols
         right_factor = b.at, b.down, b.right if self.lanes else LANES
         p = Product(*sizes, out.at, out.down, a.at, a.down, a.right, *right_factor, scale)
-        weights = max(out.rows * out.cols * (scale != NONE or op.inputs[0].flipped), b.rows * b.cols)
+        weights = b.rows * b.cols
+        if scale != NONE or op.inputs[0].flipped:  # The output is the weights, or their gradient.
+            weights = max(weights, out.rows * out.cols)
         if self.lanes or (p.n < 2 and min(p.m, p.k) > 1) or weights <= SMALL_MATRIX or op.inputs[0].fill is not None:
             route = self._dense
         elif p.k == 1 and p.a_down == 1 and scale != NONE:
@@ -117,7 +120,7 @@ class ProductPlanner:
         words: Words = []
         for first, vectors in pieces(p.n, ROW_VECTORS):
             # With few rows or a short sum, cutting k costs more than the cache gives back.
-            depth = p.k if p.m < 8 or p.k <= 2 * WORD else PANEL_VECTORS // vectors // WORD * WORD
+            depth = p.k if p.m < FEW_ROWS or p.k <= 2 * WORD else PANEL_VECTORS // vectors // WORD * WORD
             for part in self._parts(_columns(p, first, vectors), depth):
                 words += call(products.sparse, (vectors, part.scale != NONE, packed), *part)
         return words
@@ -129,14 +132,18 @@ class ProductPlanner:
         p = Product(a.rows, self.memory.vectors(b.cols), a.cols, out.at, out.down, *left, b.at, b.down, LANES)
         tasks = []
         for first, count in self.division.tasks(p.m, p.m * p.n * LANES * p.k * PRODUCT_COST):
-            share = p._replace(m=count, out=p.out + first * p.out_down, masks=a.at + 2 * first, masks_down=p.m)
+            share = p._replace(
+                m=count, out=p.out + first * p.out_down, masks=a.at + WORD_FLOATS * first, masks_down=p.m
+            )
             tasks.append(self._sparse(share, packed=True))
         return self.division.side_by_side(tasks)
 
     def _sparse_or_dense(self, p: Product) -> Words:
         """Both routes. Marking the non-zeros decides between them, anew at every step."""
         masks_down = round_up(p.m, LANES)
-        p = p._replace(masks=self.memory.scratch(2 * masks_down * divide_up(p.k, WORD)), masks_down=masks_down)
+        p = p._replace(
+            masks=self.memory.scratch(WORD_FLOATS * masks_down * divide_up(p.k, WORD)), masks_down=masks_down
+        )
         dense, sparse = self._dense(p), self._sparse(p, packed=False)
         sparse += call(masks.skip, (), len(dense))
         flipped = p.a_right != 1
@@ -146,19 +153,23 @@ class ProductPlanner:
 
     def _parts(self, p: Product, depth: int) -> Iterator[Product]:
         """Cut k into stretches of about `depth`. Each goes on from the sums that the one before left."""
-        if p.k <= depth * 5 // 4:
+        leeway = depth // 4  # A rest that is no longer than this joins the last stretch.
+        if p.k <= depth + leeway:
             yield p
             return
         mark = self.memory.free
-        sums = (p.out, p.out_down) if p.scale == NONE else (self.memory.scratch(p.m * p.n * LANES), p.n * LANES)
+        if p.scale == NONE:
+            sums, sums_down = p.out, p.out_down
+        else:
+            sums, sums_down = self.memory.scratch(p.m * p.n * LANES), p.n * LANES
         self.memory.free = mark
-        firsts = range(0, p.k - depth // 4, depth)
+        firsts = range(0, p.k - leeway, depth)
         for first in firsts:
-            masks_at = p.masks + 2 * (first // WORD) * p.masks_down
+            masks_at = p.masks + WORD_FLOATS * (first // WORD) * p.masks_down
             part = p._replace(k=p.k - first, a=p.a + first * p.a_right, b=p.b + first * p.b_down, masks=masks_at)
             if first:
-                part = part._replace(start=sums[0], start_down=sums[1])
-            yield part if first == firsts[-1] else part._replace(k=depth, out=sums[0], out_down=sums[1], scale=NONE)
+                part = part._replace(start=sums, start_down=sums_down)
+            yield part if first == firsts[-1] else part._replace(k=depth, out=sums, out_down=sums_down, scale=NONE)
 
 
 def _columns(p: Product, first: int, count: int) -> Product:

@@ -6,13 +6,13 @@ A product then reads them where they lie, so a step neither copies its rows nor 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba import types
 
 from zerodl.backends.cpu import feed
 from zerodl.backends.cpu.compiler import FLOATS, INTS, entry
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.products import WORD
 from zerodl.backends.cpu.vectors import (
     LANES,
@@ -25,10 +25,10 @@ from zerodl.backends.cpu.vectors import (
     lowest_bit,
     prefetch,
 )
-from zerodl.backends.layout import Place, divide_up, round_up
+from zerodl.backends.layout import FLOAT_BYTES, Place, divide_up, round_up
 from zerodl.backends.tape import Op, Step
 
-FEWEST_COLUMNS, SAMPLE_ROWS = 2 * WORD, 64
+FEWEST_COLUMNS = 2 * WORD
 MOST_NONZEROS = 1 / 3  # As a share.
 ROWS_AHEAD = 8  # Whose records are prefetched.
 PACK = types.void(FLOATS, types.int64, types.int64, INTS, FLOATS)
@@ -49,13 +49,8 @@ def addresses_after(x: Place) -> int:
     return x.rows * divide_up(x.cols, WORD)
 
 
-def are_sparse(x: np.ndarray) -> bool:
-    sample = x[:: divide_up(len(x), SAMPLE_ROWS)]
-    return bool(np.count_nonzero(sample) < MOST_NONZEROS * sample.size)
-
-
 def _pack() -> Callable[..., None]:
-    def kernel(x: Any, rows: int, cols: int, records: Any, values: Any) -> None:
+    def kernel(x: Floats, rows: int, cols: int, records: Ints, values: Floats) -> None:
         words, count = (cols + WORD - 1) // WORD, 0
         for i in range(rows):
             for word in range(words):
@@ -79,20 +74,17 @@ def packed(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return records, values
 
 
-def gather(width: int, labels_down: int) -> Callable[..., int]:
+def gather(width: int, labels_down: int) -> Kernel:
     """As `feed.gather`, but it gives each word of a row's mask, and the address of that word's first non-zero.
 
     Arguments: rows, words in each, the masks and their step, how far the addresses lie after them, labels, and the
     first row's place in the batch.
     """
 
-    def kernel(arena: Any, args: Any, feed_words: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed_words: Ints) -> int:
         m, words, masks, down, labels = args[0], args[1], as_ints(advance(arena, args[2])), args[3], args[5]
-        addresses, records, truth = (
-            advance(masks, args[4]),
-            ints_at(feed_words[feed.ROWS]),
-            floats_at(feed_words[feed.LABELS]),
-        )
+        addresses = advance(masks, args[4])
+        records, truth = ints_at(feed_words[feed.ROWS]), floats_at(feed_words[feed.LABELS])
         picks = advance(int32s_at(feed_words[feed.PICKS]), args[6])
         for i in range(m):
             prefetch(advance(records, picks[min(i + ROWS_AHEAD, m - 1)] * (words + 1)))
@@ -100,8 +92,8 @@ def gather(width: int, labels_down: int) -> Callable[..., int]:
             address = record[0]
             for word in range(words):
                 masks[word * down + i], addresses[word * down + i] = record[1 + word], address
-                address += 4 * count_bits(record[1 + word])
-            for line in range(record[0], address, 4 * LANES):
+                address += FLOAT_BYTES * count_bits(record[1 + word])
+            for line in range(record[0], address, FLOAT_BYTES * LANES):
                 prefetch(floats_at(line))
             for j in range(width):
                 arena[labels + i * labels_down + j] = feed.label(truth, picks[i], width, j)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from zerodl.backends.cpu.convolving import ConvolveBack
 from zerodl.backends.cpu.division import Division
 from zerodl.backends.cpu.memory import Chunk, Memory, Words, call, lone_pitch
 from zerodl.backends.cpu.multiplying import ProductPlanner
-from zerodl.backends.cpu.products import WORD
+from zerodl.backends.cpu.pointers import KernelFactory
+from zerodl.backends.cpu.products import WORD, WORD_FLOATS
 from zerodl.backends.cpu.sliding_back import Backward
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.formulas import Formula
@@ -105,7 +105,7 @@ class Plan:
 
     def _gather_packed(self, op: Op, chunk: Chunk) -> Words:
         x, labels = self.memory.place(op.outputs[0]), self.memory.place(op.outputs[1], chunk)
-        masks = divide_up(x.cols, WORD), x.at + 2 * chunk.first, x.rows, packing.addresses_after(x)
+        masks = divide_up(x.cols, WORD), x.at + WORD_FLOATS * chunk.first, x.rows, packing.addresses_after(x)
         return call(packing.gather, (labels.cols, labels.down), chunk.rows, *masks, labels.at, chunk.first)
 
     def _gather_rows(self, op: Op, chunk: Chunk) -> Words:
@@ -125,7 +125,7 @@ class Plan:
             words += call(columns.copy, (floats < LANES,), out.rows, floats, *ends)
         return words
 
-    def _along_rows(self, kernel: Callable[..., Any], op: Op) -> Words:
+    def _along_rows(self, kernel: KernelFactory, op: Op) -> Words:
         x, out = map(self.memory.place, op.inputs + op.outputs)
         return call(kernel, (self.lanes,), x.rows, x.cols, x.at, x.down, out.at)
 
@@ -157,11 +157,12 @@ class Plan:
         _, rows, cols, down, _ = places[-1]
         roles = "".join(_role(view, cols) for view in op.inputs) + "o" * len(op.outputs)
         vectors = vectors or self.memory.vectors(cols)
-        flat = vectors == self.memory.vectors(cols) and all(
-            view.shape in ((1, 1), op.outputs[0].shape) for view in op.inputs
-        )
+        no_row_or_column = all(view.shape in ((1, 1), op.outputs[0].shape) for view in op.inputs)
+        flat = no_row_or_column and vectors == self.memory.vectors(cols)
         counts = (1, (rows - 1) * down // LANES + vectors) if flat else (rows, vectors)
         fields: Words = []
         for place, role in zip(places, roles, strict=True):
-            fields += [place.at + (first_vector * LANES if role in "mo" else 0), place.down if place.rows > 1 else 0]
+            start = place.at + first_vector * LANES if role in "mo" else place.at
+            row_step = place.down if place.rows > 1 else 0
+            fields += [start, row_step]
         return call(maps.map_kernel, (maps.as_text(op.formula), roles, self.lanes, flat), *counts, *fields)

@@ -6,39 +6,38 @@ window's in the images; the table of the window's taps; the images, the pooled n
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from zerodl.backends.cpu.maps import add, lift
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.vectors import LANES, advance, everywhere, ints_at, lane_numbers, load, store
+from zerodl.backends.operands import Operand
 
 
 @lift
-def _contest(top: Any, choice: Any, other: Any, tap: Any) -> Any:
+def _contest(top: Operand, choice: Operand, other: Operand, tap: Operand) -> Operand:
     return np.maximum(top, other), np.where(other > top, tap, choice)
 
 
 @lift
-def _divide(a: Any, b: Any) -> Any:
+def _divide(a: Operand, b: Operand) -> Operand:
     return a / b
 
 
 @lift
-def _if_equal(a: Any, b: Any, value: Any) -> Any:
+def _if_equal(a: Operand, b: Operand, value: Operand) -> Operand:
     return np.where(a == b, value, 0)
 
 
 @lift
-def _if_less(a: Any, b: Any, value: Any) -> Any:
+def _if_less(a: Operand, b: Operand, value: Operand) -> Operand:
     return np.where(a < b, value, 0)
 
 
-def pool(area: int, largest: bool) -> Callable[..., int]:
+def pool(area: int, largest: bool) -> Kernel:
     """A cell's last vector may spill into the next cell, which is written after it."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         channels, n, cells, taps = args[0], args[1], ints_at(args[2]), ints_at(args[3])
         images, out, choices = advance(arena, args[4]), advance(arena, args[5]), advance(arena, args[6])
         for p in range(n):
@@ -59,10 +58,10 @@ def pool(area: int, largest: bool) -> Callable[..., int]:
     return kernel
 
 
-def unpool(area: int, largest: bool) -> Callable[..., int]:
+def unpool(area: int, largest: bool) -> Kernel:
     """It adds to the images. Past the last channel, it adds 0."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         channels, n, cells, taps = args[0], args[1], ints_at(args[2]), ints_at(args[3])
         images, dy, choices = advance(arena, args[4]), advance(arena, args[5]), advance(arena, args[6])
         for p in range(n):

@@ -5,9 +5,9 @@ All take the fields of `Product` as arguments. The planner cuts a product into c
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.tiles import add_outer, load_tile, store_tile, subtract_tile, zero_tile
 from zerodl.backends.cpu.vectors import (
     LANES,
@@ -15,11 +15,13 @@ from zerodl.backends.cpu.vectors import (
     as_ints,
     floats_at,
     load,
+    low_bits,
     lowest_bit,
     nonzero_bits,
 )
 
 WORD = 64  # Bits in one word of a mask.
+WORD_FLOATS = 2  # The room that such a word takes in the arena.
 NONE = -1
 
 
@@ -47,19 +49,14 @@ class Product(NamedTuple):
 M, N, K, OUT, OUT_DOWN, A, A_DOWN, A_RIGHT, B, B_DOWN, B_RIGHT, SCALE, START, START_DOWN, MASKS, MASKS_DOWN = range(16)
 
 
-def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Callable[..., int]:
+def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Kernel:
     """Tiles of `rows` by `vectors`, which must divide m and n. `outer` promises k = 1."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, k, start, start_down = args[M], args[N], 1 if outer else args[K], args[START], args[START_DOWN]
         out, a, b = advance(arena, args[OUT]), advance(arena, args[A]), advance(arena, args[B])
-        out_down, a_down, a_right, b_down, b_right = (
-            args[OUT_DOWN],
-            args[A_DOWN],
-            args[A_RIGHT],
-            args[B_DOWN],
-            args[B_RIGHT],
-        )
+        out_down, a_down, a_right = args[OUT_DOWN], args[A_DOWN], args[A_RIGHT]
+        b_down, b_right = args[B_DOWN], args[B_RIGHT]
         scale = load(advance(arena, args[SCALE] if scaled else 0), lanes)
         i = 0
         while i < m:
@@ -83,13 +80,13 @@ def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Ca
     return kernel
 
 
-def sparse(vectors: int, scaled: bool, packed: bool) -> Callable[..., int]:
+def sparse(vectors: int, scaled: bool, packed: bool) -> Kernel:
     """One row of `vectors` at a time, over the non-zeros of `a` only: most pixels and half of ReLU's outputs are 0.
 
     If they are `packed`, there is no `a`. Each word of the masks then has its non-zeros' address `a_down` words on.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, words, start, start_down = args[M], (args[K] + WORD - 1) // WORD, args[START], args[START_DOWN]
         out, a, b = advance(arena, args[OUT]), advance(arena, args[A]), advance(arena, args[B])
         out_down, a_down, a_right, b_down = args[OUT_DOWN], args[A_DOWN], args[A_RIGHT], args[B_DOWN]
@@ -97,7 +94,7 @@ def sparse(vectors: int, scaled: bool, packed: bool) -> Callable[..., int]:
         scale = arena[args[SCALE] if scaled else 0]
         empty_rows_stay = start == (NONE if scaled else args[OUT])
         for i in range(m):
-            if empty_rows_stay and words <= 2 and masks[i] | masks[(words - 1) * masks_down + i] == 0:
+            if empty_rows_stay and words <= 2 and (masks[i] | masks[(words - 1) * masks_down + i]) == 0:
                 continue
             sums = zero_tile(1, vectors, LANES)
             if start != NONE:
@@ -123,17 +120,17 @@ def sparse(vectors: int, scaled: bool, packed: bool) -> Callable[..., int]:
     return kernel
 
 
-def sparse_outer(vectors: int) -> Callable[..., int]:
+def sparse_outer(vectors: int) -> Kernel:
     """out -= scale * a @ b for k = 1 and a contiguous `a`, visiting only the rows where `a` is not zero."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, out_down, scale = args[M], args[OUT_DOWN], arena[args[SCALE]]
         out, a, b = advance(arena, args[OUT]), advance(arena, args[A]), advance(arena, args[B])
         for first in range(0, m, WORD):
             bits = 0
             for at in range(0, min(WORD, m - first), LANES):
                 bits |= nonzero_bits(advance(a, first + at)) << at
-            bits &= (2 << min(WORD, m - first) - 1) - 1
+            bits &= low_bits(min(WORD, m - first))
             while bits:
                 i = first + lowest_bit(bits)
                 sums = add_outer(zero_tile(1, vectors, LANES), vectors, False, advance(a, i), 0, b, 0)

@@ -8,7 +8,6 @@ helper that has not started.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
@@ -18,6 +17,7 @@ from numba.extending import register_jitable
 
 from zerodl.backends.cpu import feed
 from zerodl.backends.cpu.compiler import INTS
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.vectors import INT64, advance, floats_at, ints_at, returns, swap_float_mode
 
 MOST_THREADS = 8
@@ -31,35 +31,35 @@ ASSIST = types.void(INTS, INTS, types.int64, types.int64)
 
 
 @returns(types.int64)
-def _watch(b: Any, word: Any) -> Any:
+def _watch(b: ir.IRBuilder, word: ir.Value) -> ir.Value:
     return b.load_atomic(word, "acquire", 8)
 
 
 @returns(types.int64)
-def _add_one(b: Any, word: Any) -> Any:
+def _add_one(b: ir.IRBuilder, word: ir.Value) -> ir.Value:
     return b.atomic_rmw("add", word, INT64(1), "acq_rel")
 
 
 @returns(types.int64)
-def _raise_to(b: Any, word: Any, value: Any) -> Any:
+def _raise_to(b: ir.IRBuilder, word: ir.Value, value: ir.Value) -> ir.Value:
     """Gives the word as it was."""
     return b.atomic_rmw("max", word, value, "acq_rel")
 
 
 @returns(types.int64)
-def _address(b: Any, pointer: Any) -> Any:
+def _address(b: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
     return b.ptrtoint(pointer, INT64)
 
 
 @returns(types.void)
-def _pause(b: Any) -> None:
+def _pause(b: ir.IRBuilder) -> None:
     """Tells an x86 core that this is a wait, so that a thread which shares it gets on."""
     if binding.get_process_triple().startswith("x86_64"):
         b.call(cgutils.get_or_insert_function(b.module, ir.FunctionType(ir.VoidType(), []), "llvm.x86.sse2.pause"), [])
 
 
 @register_jitable
-def _take_tasks(board: Any, feed_words: Any, number: int, first: int, tasks: int) -> None:
+def _take_tasks(board: Ints, feed_words: Ints, number: int, first: int, tasks: int) -> None:
     """Only a claim makes it safe to read the instruction, since the step cannot then go on without this thread."""
     for turn in range(tasks):
         task = (first + turn) % tasks
@@ -71,10 +71,10 @@ def _take_tasks(board: Any, feed_words: Any, number: int, first: int, tasks: int
             _add_one(advance(board, FINISHED))
 
 
-def share() -> Callable[..., int]:
+def share() -> Kernel:
     """Arguments: the number of tasks, then where each starts and the last ends, among the words that follow."""
 
-    def kernel(arena: Any, args: Any, feed_words: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed_words: Ints) -> int:
         board, tasks = ints_at(feed_words[feed.BOARD]), args[0]
         board[INSTRUCTION], board[ARENA] = _address(args), _address(arena)
         number = _add_one(advance(board, POSTED)) + 1
@@ -89,7 +89,7 @@ def share() -> Callable[..., int]:
 def assist() -> Callable[..., None]:
     """A helper's life. It looks at its `own` task first, so that the same numbers tend to stay in its cache."""
 
-    def kernel(board: Any, feed_words: Any, own: int, tasks: int) -> None:
+    def kernel(board: Ints, feed_words: Ints, own: int, tasks: int) -> None:
         mode, seen = swap_float_mode(np.int32(feed.FLUSH_TO_ZERO)), 0
         while seen != OVER:
             number = _watch(advance(board, POSTED))

@@ -31,8 +31,13 @@ def spilled_widths(step: Step) -> set[int]:
     """The widths of images whose last pixel's vector may reach past their end. Both steps of a run have the same."""
     widths = set()
     for op in step:
-        if op.window and op.kind in ("convolve", "pool") and op.outputs[0].cols // op.window.places % LANES:
-            widths |= {op.outputs[0].cols, op.window.width} if op.kind == "pool" else {op.outputs[0].cols}
+        if not op.window or op.kind not in ("convolve", "pool"):
+            continue
+        channels = op.outputs[0].cols // op.window.places
+        if channels % LANES != 0:
+            widths.add(op.outputs[0].cols)
+            if op.kind == "pool":
+                widths.add(op.window.width)
     return widths
 
 
@@ -181,7 +186,10 @@ class Pool(Stage):
     def __init__(self, memory: Memory, op: Op, count: int) -> None:
         assert op.window
         self.memory, self.window, self.undoes = memory, op.window, op.kind == "unpool"
-        (self.images,), self.pooled = (op.outputs, op.inputs) if self.undoes else (op.inputs, op.outputs)
+        if self.undoes:
+            self.images, self.pooled = op.outputs[0], op.inputs
+        else:
+            self.images, self.pooled = op.inputs[0], op.outputs
         self.cells = cache(self._cells)
 
     def _cells(self, count: int) -> tuple[int, int, int]:

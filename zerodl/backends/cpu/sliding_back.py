@@ -110,10 +110,8 @@ class Backward(Stage):
         return words
 
     def before_slice(self) -> Words:
-        words, turned_floats = (
-            self.x.prepare() + clear_rows(self.dw) + clear(self.db_at, self.channels),
-            self.channels * self.turned_patch,
-        )
+        words = self.x.prepare() + clear_rows(self.dw) + clear(self.db_at, self.channels)
+        turned_floats = self.channels * self.turned_patch
         if self.op.passes_back:
             words += clear(self.turned_w, turned_floats) + self._turn(self.w.at, self.turned_w, back=False)
         if self.may_be_sparse:
@@ -188,8 +186,10 @@ class Backward(Stage):
         return words
 
     def _dx_by_lines(self, chunk: Chunk) -> Words:
+        if not self.op.passes_back:
+            return []
         dy, down, words = self.memory.place(self.dy, chunk).at, offsets.line_floats(self.window), []
-        for line in range(self.lines if self.op.passes_back else 0):
+        for line in range(self.lines):
             words += self.dense_dx(chunk.rows)(dy, self.turned_w + line * self.turned_line, self.dx.at + line * down)
         return words
 
@@ -198,9 +198,8 @@ class Backward(Stage):
         dy = self.memory.place(self.dy, chunk)
         sparse = sparse + call(masks.skip, (), len(dense))
         vectors = dy.cols // LANES
-        return (
-            call(tabled.skip_if_dense, (), dy.at, vectors, int(share * vectors * LANES), len(sparse)) + sparse + dense
-        )
+        most_nonzeros = int(share * vectors * LANES)
+        return call(tabled.skip_if_dense, (), dy.at, vectors, most_nonzeros, len(sparse)) + sparse + dense
 
     def _gradients(self, chunk: Chunk, images: int) -> Words:
         if self.op.pooling:

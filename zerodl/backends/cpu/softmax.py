@@ -5,40 +5,39 @@ On plain floats LLVM would turn the choices into branches, which the CPU cannot 
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from zerodl.backends.cpu.maps import add, lift
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.vectors import LANES, advance, everywhere, lane_numbers, load, store
+from zerodl.backends.operands import Operand
 
 
 @lift
-def _scan(top: Any, best: Any, own: Any, z: Any, j: Any, label: Any) -> Any:
+def _scan(top: Operand, best: Operand, own: Operand, z: Operand, j: Operand, label: Operand) -> Operand:
     return np.where(z > top, z, top), np.where(z > top, j, best), np.where(label == j, z, own)
 
 
 @lift
-def _odds(z: Any, top: Any) -> Any:
+def _odds(z: Operand, top: Operand) -> Operand:
     return np.exp(z - top)
 
 
 @lift
-def _gradient(odds: Any, total: Any, j: Any, label: Any, share: Any) -> Any:
+def _gradient(odds: Operand, total: Operand, j: Operand, label: Operand, share: Operand) -> Operand:
     return (odds / total - (j == label)) * share
 
 
 @lift
-def _score(total: Any, top: Any, best: Any, own: Any, label: Any) -> Any:
+def _score(total: Operand, top: Operand, best: Operand, own: Operand, label: Operand) -> Operand:
     return np.where(label < 0, 0, np.log(total) + (top - own)), best == label
 
 
-def softmax_loss(lanes: bool) -> Callable[..., int]:
+def softmax_loss(lanes: bool) -> Kernel:
     """Arguments: rows, classes, z, dz, their row step, then labels, losses and hits, which are a vector apart."""
     cell = LANES if lanes else 1
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, n, down, labels, losses, hits = args[0], args[1], args[4], args[5], args[6], args[7]
         z, dz, share = advance(arena, args[2]), advance(arena, args[3]), np.float32(1) / np.float32(m)
         zero = everywhere(np.float32(0))

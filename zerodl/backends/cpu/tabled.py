@@ -6,13 +6,11 @@ past the numbers that are meant; the planner sees to it that this does no harm.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from zerodl.backends.cpu.maps import add
 from zerodl.backends.cpu.masks import mark_listed_columns
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.products import NONE, WORD
 from zerodl.backends.cpu.tiles import (
     add_listed_outer,
@@ -38,14 +36,14 @@ from zerodl.backends.cpu.vectors import (
 )
 
 
-def product(rows: int, vectors: int, lanes: int, adds: bool) -> Callable[..., int]:
+def product(rows: int, vectors: int, lanes: int, adds: bool) -> Kernel:
     """out[out_row + j] = start[j] + the sum over the terms of a[a_row + a_term] * b[b_term + j], for a run of j.
 
     Arguments: the number of rows, which `rows` must divide, and the tables of a_row and out_row; the number of terms
     and the table of their pairs; a, b, out, and start or NONE. If it `adds`, it adds to out.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, a_rows, out_rows, k, terms = args[0], ints_at(args[1]), ints_at(args[2]), args[3], ints_at(args[4])
         a, b, out, start = advance(arena, args[5]), advance(arena, args[6]), advance(arena, args[7]), args[8]
         for i in range(0, m, rows):
@@ -62,7 +60,7 @@ def product(rows: int, vectors: int, lanes: int, adds: bool) -> Callable[..., in
     return kernel
 
 
-def list_nonzeros(pooled: bool) -> Callable[..., int]:
+def list_nonzeros(pooled: bool) -> Kernel:
     """For each channel, list the non-zeros of a gradient: a count, and then pairs of a patch's offset and the value.
 
     Arguments: the channels, the lists and the step between them; the number of cells, and the table of each one's
@@ -70,7 +68,7 @@ def list_nonzeros(pooled: bool) -> Callable[..., int]:
     scratch space for 16 words.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         channels, lists, step, n = args[0], advance(arena, args[1]), args[2], args[3]
         shifts, words = ints_at(args[7]), as_ints(advance(arena, args[8]))
         for first in range(0, n, WORD):
@@ -94,14 +92,14 @@ def list_nonzeros(pooled: bool) -> Callable[..., int]:
     return kernel
 
 
-def along_lists(lines: int, vectors: int, lanes: int, scatters: bool) -> Callable[..., int]:
+def along_lists(lines: int, vectors: int, lanes: int, scatters: bool) -> Kernel:
     """For each channel and each of its non-zeros: tile += value * patch, or if it `scatters`, patch += value * tile.
 
     Arguments: the channels, the lists and the step between them; the tiles, the steps between two of them and between
     their lines; the images and the step between their lines.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         channels, step, tile_down, images, down = args[0], args[2], args[5], advance(arena, args[6]), args[7]
         for channel in range(channels):
             values, home = advance(arena, args[1] + channel * step), advance(arena, args[3] + channel * args[4])
@@ -120,10 +118,10 @@ def along_lists(lines: int, vectors: int, lanes: int, scatters: bool) -> Callabl
     return kernel
 
 
-def skip_if_dense() -> Callable[..., int]:
+def skip_if_dense() -> Kernel:
     """Arguments: a row and its whole vectors, a limit on their non-zeros, and the words to skip if there are more."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         found = 0
         for j in range(args[1]):
             found += count_bits(nonzero_bits(advance(arena, args[0] + j * LANES)))
@@ -132,10 +130,10 @@ def skip_if_dense() -> Callable[..., int]:
     return kernel
 
 
-def clear() -> Callable[..., int]:
+def clear() -> Kernel:
     """Arguments: the first float, and how many vectors."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         out = advance(arena, args[0])
         for j in range(args[1]):
             store(advance(out, j * LANES), everywhere(np.float32(0)))
@@ -144,10 +142,10 @@ def clear() -> Callable[..., int]:
     return kernel
 
 
-def add_vectors() -> Callable[..., int]:
+def add_vectors() -> Kernel:
     """out += source. Arguments: source, out, and how many vectors."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         for j in range(args[2]):
             source, out = advance(arena, args[0] + j * LANES), advance(arena, args[1] + j * LANES)
             store(out, add(load(out, True), load(source, True)))
@@ -156,14 +154,14 @@ def add_vectors() -> Callable[..., int]:
     return kernel
 
 
-def add_picked() -> Callable[..., int]:
+def add_picked() -> Kernel:
     """out[to] += source[from], one float at a time.
 
     Arguments: the number of pairs (from, to) and their table; source and out; how often to do it, and how far each of
     the two moves on.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         n, pairs = args[0], ints_at(args[1])
         for turn in range(args[4]):
             source, out = advance(arena, args[2] + turn * args[5]), advance(arena, args[3] + turn * args[6])

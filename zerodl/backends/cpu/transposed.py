@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
+from llvmlite import ir
 from numba import types
 
 from zerodl.backends.cpu.maps import add, lift
+from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.tiles import add_outer, zero_tile
 from zerodl.backends.cpu.vectors import LANES, advance, lane_numbers, load, read, returns, store, stride, turn
+from zerodl.backends.operands import Operand
 
 
 @returns(types.void)
-def _turn_block(b: Any, source: Any, source_down: Any, target: Any, target_down: Any) -> None:
+def _turn_block(
+    b: ir.IRBuilder, source: ir.Value, source_down: ir.Value, target: ir.Value, target_down: ir.Value
+) -> None:
     turn(b, [read(b, stride(b, source, source_down, at)) for at in range(LANES)], target, target_down)
 
 
-def transpose() -> Callable[..., int]:
+def transpose() -> Kernel:
     """Arguments: rows, columns, source, its row step, target, its row step. Both are padded to whole blocks."""
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         rows, cols, source, source_down, target, target_down = args[0], args[1], args[2], args[3], args[4], args[5]
         for i in range(0, rows, LANES):
             for j in range(0, cols, LANES):
@@ -33,18 +35,18 @@ def transpose() -> Callable[..., int]:
 
 
 @lift
-def _add_first(total: Any, a: Any, b: Any, lane: Any, count: Any) -> Any:
+def _add_first(total: Operand, a: Operand, b: Operand, lane: Operand, count: Operand) -> Operand:
     """Only the first `count` lanes, since padding may hold anything."""
     return np.where(lane < count, total + a * b, total)
 
 
-def dots() -> Callable[..., int]:
+def dots() -> Kernel:
     """One row times the rows of a matrix, which is cheaper than transposing it. Sums are not in index order.
 
     Arguments: the matrix's rows and columns, the row, the matrix, its row step, the output, and 16 vectors of scratch.
     """
 
-    def kernel(arena: Any, args: Any, feed: Any) -> int:
+    def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         n, k, down = args[0], args[1], args[4]
         a, out, scratch = advance(arena, args[2]), advance(arena, args[5]), advance(arena, args[6])
         last = (k - 1) // LANES * LANES

@@ -37,7 +37,8 @@ def _try_a_kernel(cupy: ModuleType) -> None:
     try:
         (cupy.zeros(1, "float32") + 1).get()
     except Exception as error:
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        first_line = str(error).strip().partition("\n")[0]
+        cause = f"{type(error).__name__}: {first_line}"
         is_too_old = int(cupy.cuda.Device().compute_capability) < OLDEST_CARD_OF_CUDA_13
         raise InputError(f"device=gpu cannot run code on this card ({cause}); {_remedy(cupy, is_too_old)}") from None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zerodl.backends.formulas import Formula, trace
+from zerodl.backends.formulas import Formula, FormulaStep, trace
 from zerodl.backends.gpu import tiling
 from zerodl.backends.gpu.tiling import WARP, Launch
 from zerodl.backends.layout import Layout, round_up
@@ -24,11 +24,13 @@ INFIX |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="
 INFIX |= {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
 MOST_HELD = 8  # Floats of the next batch that a thread keeps in registers.
 MOST_HELD_LABELS = 4  # Columns of labels, for each of those floats.
+MOST_BLOCKS, MOST_THREADS = 16, 1024  # That a processor is asked to hold at once.
 SKIP_FROM = 4096  # Weights, from which looking for zeros pays.
 KEEP, SUBTRACT = trace(lambda total: total, 1), trace(lambda total, scale, w: w - scale * total, 3)
 
 
-def _expression(operation: str, kind: str, arguments: Sequence, inputs: Sequence[str]) -> str:
+def _expression(step: FormulaStep, inputs: Sequence[str]) -> str:
+    operation, kind, arguments = step
     if operation == "input":
         return inputs[arguments[0]]
     if operation == "constant":
@@ -65,7 +67,9 @@ class Writer:
         self, formula: Formula, inputs: Sequence[View | None], outputs: Sequence[View], also: View | None = None
     ) -> str:
         """A functor for W neighbouring elements. An input of None is the product's sum, which `also` stores."""
-        names, lines = [], [f"{self.view(also)}::run<W>(m, i, j) = sums;"] if also else []
+        names, lines = [], []
+        if also:
+            lines.append(f"{self.view(also)}::run<W>(m, i, j) = sums;")
         for at, view in enumerate(inputs):
             if view and view.cols == 1:
                 lines.append(f"float x{at} = {self.view(view, broadcast=True)}::at(m, i, 0);")
@@ -75,7 +79,7 @@ class Writer:
                 lines.append(f"Floats<W> x{at} = {floats};")
                 names.append(f"x{at}.v[w]")
         lines += [f"Floats<W> y[{len(outputs)}];", "UNROLLED for (int w = 0; w < W; w++) {"]
-        lines += [f"  {TYPES[step[1]]} t{at} = {_expression(*step, names)};" for at, step in enumerate(formula.steps)]
+        lines += [f"  {TYPES[step.kind]} t{at} = {_expression(step, names)};" for at, step in enumerate(formula.steps)]
         lines += [*(f"  y[{at}].v[w] = t{source};" for at, source in enumerate(formula.outputs)), "}"]
         lines += [f"{self.view(view)}::run<W>(m, i, j) = y[{at}];" for at, view in enumerate(outputs)]
         name, body = f"Formula{len(self.formulas)}", "\n    ".join(lines)
@@ -148,8 +152,9 @@ class Writer:
 
     def kernel(self, name: str, lines: Sequence[str]) -> str:
         formulas, body = "\n".join(self.formulas), "\n  ".join(lines)
-        together = min(int(self.launch.crowd), 16, 1024 // self.launch.threads)  # Caps the registers.
-        bounds = f"__launch_bounds__({self.launch.threads}{f', {together}' * (together > 1)})"
+        threads = self.launch.threads
+        together = min(int(self.launch.crowd), MOST_BLOCKS, MOST_THREADS // threads)  # Caps the registers.
+        bounds = f"__launch_bounds__({threads}, {together})" if together > 1 else f"__launch_bounds__({threads})"
         return (
             f"namespace {name}_ "
             f'{{\n{formulas}\nextern "C" __global__ void {bounds} {name}({ARGUMENTS}) {{\n  {body}\n}}\n}}\n'
@@ -168,9 +173,9 @@ def segment_kernel(name: str, ops: Sequence[Op], layout: Layout, launch: Launch,
     """Consecutive ops of one step, on the arena in global memory."""
     writer = Writer(layout, launch, needed)
     start = [f"float* m = arenas + (size_t)blockIdx.y * {arena};", "const int* rows = picks + blockIdx.y * run_step;"]
-    return writer.kernel(
-        name, [*start, *writer.statements([_spread(op, ops) if launch.blocks > 1 else op for op in ops])]
-    )
+    if launch.blocks > 1:
+        ops = [_spread(op, ops) for op in ops]
+    return writer.kernel(name, [*start, *writer.statements(ops)])
 
 
 def resident_kernel(name: str, step: Sequence[Op], layout: Layout, launch: Launch, arena: int) -> str:
@@ -180,11 +185,14 @@ def resident_kernel(name: str, step: Sequence[Op], layout: Layout, launch: Launc
     before = ["extern __shared__ __align__(16) float m[];", f"float* home = arenas + (size_t)blockIdx.y * {arena};"]
     before += [f"{copy} m[e] = home[e];", "const int* rows = picks + blockIdx.y * run_step;"]
     if x.rows * x.cols <= MOST_HELD * launch.threads and labels.cols <= MOST_HELD_LABELS:
-        ahead = f"feed.fetch(data, labels); feed.ask(rows + ({{}} < steps ? {{}} : 0) * {x.rows});".format
+
+        def ahead(next_step: str, batches: int) -> str:
+            return f"feed.fetch(data, labels); feed.ask(rows + ({next_step} < steps ? {batches} : 0) * {x.rows});"
+
         before += [
             f"Feed<{launch.threads}, {writer.view(x)}, {writer.view(labels)}> feed;",
             "feed.ask(rows);",
-            ahead(1, 1),
+            ahead("1", 1),
         ]
         loop = ["feed.deliver(m);", ahead("step + 2", 2), writer.barrier, *writer.statements(step[1:])]
     else:

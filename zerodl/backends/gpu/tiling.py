@@ -7,21 +7,31 @@ from collections.abc import Sequence
 from itertools import product, starmap
 from typing import NamedTuple
 
-from zerodl.backends.layout import divide_up, round_up
+from zerodl.backends.layout import FLOAT_BYTES, divide_up, round_up
 from zerodl.backends.tape import Op
 
 WARP = 32
+WORD_FLOATS = 4  # What a thread loads in one instruction: 16 bytes.
+FEWEST_THREADS, USUAL_THREADS, MOST_THREADS = 128, 256, 512  # In a block.
 ROW_THREADS = 512  # For a kernel with a `row_product`.
+FEWEST_ROW_TERMS = 256  # In each sum of a `row_product`.
+FEWEST_ROW_COLUMNS, MOST_ROW_COLUMNS = 17, 512  # Of its output.
 MOST_SCRATCH = 48 << 10  # Bytes of shared memory that a kernel may declare.
 
 WORK_PER_THREAD = 100  # Multiply-adds of a resident step.
 FEW_BLOCKS, MANY_BLOCKS = 2, 16  # On each processor: while rows are scarce, and once they are plenty.
+FULL_CROWD, MOST_THINNING = 4, 4  # With more blocks on a processor, each gets up to this many times fewer threads.
 TALLEST_TILE = 4
 FEWEST_PANEL_WARPS, MOST_PANEL_WARPS = 8, 16
+MANY_PANEL_ROWS = 64  # For each processor. From this many on, each warp takes 4 rows and not 2.
 # Rough cycles: a load from shared memory and from global memory, a shuffle, and a tile's start and end.
 SHARED_WAIT, GLOBAL_WAIT, SHUFFLE_WAIT, TILE_OVERHEAD = 30, 300, 25, 15
 SCHEDULERS = 4  # Of a processor. Each issues one warp's instruction in a cycle.
 LOADS_IN_FLIGHT = 4
+ISSUE_CYCLES = 2  # Between two instructions of one warp.
+SHUFFLE_INSTRUCTIONS, STORE_INSTRUCTIONS = 2, 3  # For each cell of a tile: in a round of adding up, and at the end.
+FLOATS_PER_CYCLE = 2  # That each thread of a warp can load.
+UNHIDDEN_LATENCY = 1 / 4  # The share of a tile's latency that other warps' work does not cover.
 
 
 class Card(NamedTuple):
@@ -62,21 +72,22 @@ def _power_of_two(value: float, low: int, high: int) -> int:
 def resident_launch(step: Sequence[Op], runs: int, card: Card) -> Launch:
     crowd = divide_up(runs, card.processors)
     work = sum(op.work for op in step)
-    threads = _power_of_two(work / WORK_PER_THREAD, 128, 512)
+    threads = _power_of_two(work / WORK_PER_THREAD, FEWEST_THREADS, MOST_THREADS)
     if any(map(suits_rows, step)):
-        return Launch(2 * ROW_THREADS if crowd == 1 else ROW_THREADS, 1, crowd, True)
-    return Launch(max(WARP, threads // _power_of_two(crowd / 4, 1, 4)), 1, crowd, True)
+        return Launch(2 * ROW_THREADS if crowd == 1 else ROW_THREADS, 1, crowd, resident=True)
+    thinning = _power_of_two(crowd / FULL_CROWD, 1, MOST_THINNING)
+    return Launch(max(WARP, threads // thinning), 1, crowd, resident=True)
 
 
 def segment_launch(ops: Sequence[Op], runs: int, card: Card) -> Launch:
     rows = max(op.outputs[0].rows for op in ops)
-    share, threads = divide_up(rows * runs, FEW_BLOCKS * card.processors), 256
+    share, threads = divide_up(rows * runs, FEW_BLOCKS * card.processors), USUAL_THREADS
     if share == 1 and any(map(suits_rows, ops)):
         threads = ROW_THREADS
     elif share > 2:
-        share, threads = round_up(divide_up(rows * runs, MANY_BLOCKS * card.processors), TALLEST_TILE), 128
+        share, threads = round_up(divide_up(rows * runs, MANY_BLOCKS * card.processors), TALLEST_TILE), FEWEST_THREADS
     blocks = divide_up(rows, share)
-    return Launch(threads, blocks, blocks * runs / card.processors, False)
+    return Launch(threads, blocks, blocks * runs / card.processors, resident=False)
 
 
 def _cycles(op: Op, launch: Launch, t: Tile) -> float:
@@ -86,13 +97,14 @@ def _cycles(op: Op, launch: Launch, t: Tile) -> float:
     rounds, warps = divide_up(wanted, launch.threads), divide_up(min(wanted, launch.threads), WARP)
     turns, cells, shuffles = divide_up(a.cols, t.depth * t.split), t.height * t.width, math.log2(t.split)
     loads = (t.depth if a.flipped else t.height) + (t.width if b.flipped else t.depth)
-    instructions = turns * (cells * t.depth + loads) + 2 * shuffles * cells + 3 * cells + TILE_OVERHEAD
-    traffic = turns * (t.height + t.width) * t.depth / 2 + shuffles * cells + cells
+    ending = (SHUFFLE_INSTRUCTIONS * shuffles + STORE_INSTRUCTIONS) * cells
+    instructions = turns * (cells * t.depth + loads) + ending + TILE_OVERHEAD
+    traffic = turns * (t.height + t.width) * t.depth / FLOATS_PER_CYCLE + shuffles * cells + cells
     if t.split > 1 and t.depth > 1 and not (b.flipped or launch.resident):  # Neighbours read far apart.
         traffic += turns * t.width * t.depth
     wait = SHARED_WAIT if launch.resident else GLOBAL_WAIT
-    latency = 2 * instructions + wait * (1 + turns / LOADS_IN_FLIGHT) + SHUFFLE_WAIT * shuffles
-    crowded = warps * max(launch.crowd, 1) * max(instructions / SCHEDULERS, traffic) + latency / 4
+    latency = ISSUE_CYCLES * instructions + wait * (1 + turns / LOADS_IN_FLIGHT) + SHUFFLE_WAIT * shuffles
+    crowded = warps * max(launch.crowd, 1) * max(instructions / SCHEDULERS, traffic) + latency * UNHIDDEN_LATENCY
     return rounds * max(latency, crowded)
 
 
@@ -100,10 +112,11 @@ def tile(op: Op, launch: Launch) -> Tile:
     """The tile that takes the fewest cycles."""
     (a, b), share = op.inputs[:2], launch.share(op)
     heights = (1, 2) if launch.resident else (1, 2, TALLEST_TILE)
-    widths = (1, 4) if b.cols > 1 else (1,)
+    widths = (1, WORD_FLOATS) if b.cols > 1 else (1,)
+    depths, splits = (1, WORD_FLOATS), (1, 2, 4, 8, 16, WARP)
     options = []
-    for option in starmap(Tile, product(heights, widths, (1, 4), (1, 2, 4, 8, 16, WARP))):
-        straddles_blocks = launch.blocks > 1 and share % option.height
+    for option in starmap(Tile, product(heights, widths, depths, splits)):
+        straddles_blocks = launch.blocks > 1 and share % option.height != 0
         fits = option.height <= share and option.depth <= a.cols and option.split <= launch.threads
         if fits and not straddles_blocks and option.split * option.depth < 2 * a.cols:
             options.append(option)
@@ -112,8 +125,8 @@ def tile(op: Op, launch: Launch) -> Tile:
 
 def map_width(op: Op, launch: Launch) -> int:
     cols = op.outputs[0].cols
-    whole = op.kind == "map" or cols % 4 == 0  # The data's rows have no padding to read.
-    return 4 if whole and cols > 1 and launch.share(op) * cols > launch.threads else 1
+    whole = op.kind == "map" or cols % WORD_FLOATS == 0  # The data's rows have no padding to read.
+    return WORD_FLOATS if whole and cols > 1 and launch.share(op) * cols > launch.threads else 1
 
 
 def row_split(op: Op, launch: Launch) -> int:
@@ -126,11 +139,14 @@ def suits_rows(op: Op) -> bool:
     """Whether `row_product` can do this product: a long sum, and no more columns than its scratch space holds."""
     if op.kind != "matmul" or any(view.flipped for view in op.inputs):
         return False
-    return op.inputs[0].cols >= 256 and 16 < op.outputs[0].cols <= 512
+    return op.inputs[0].cols >= FEWEST_ROW_TERMS and FEWEST_ROW_COLUMNS <= op.outputs[0].cols <= MOST_ROW_COLUMNS
 
 
 def row_scratch_bytes(op: Op, threads: int = ROW_THREADS) -> int:
-    return 4 * (threads // WARP) * round_up(op.outputs[0].cols, 4) * suits_rows(op)
+    """A row of sums for each warp of a `row_product`."""
+    if not suits_rows(op):
+        return 0
+    return FLOAT_BYTES * (threads // WARP) * round_up(op.outputs[0].cols, WORD_FLOATS)
 
 
 def lane_width(op: Op) -> int:
@@ -142,8 +158,8 @@ def panel_launch(ops: Sequence[Op], runs: int, card: Card) -> Launch:
     """Each block stages its whole panel, so blocks are large, but small enough for two on a processor."""
     (rows, cols), width = ops[0].outputs[0].shape, lane_width(ops[0])
     panels = divide_up(cols, WARP * width)
-    height = 4 if rows * panels * runs >= 64 * card.processors else 2
+    height = 4 if rows * panels * runs >= MANY_PANEL_ROWS * card.processors else 2
     cuts = divide_up(rows, MOST_PANEL_WARPS * height)
     warps = max(FEWEST_PANEL_WARPS, divide_up(rows, cuts * height))
     blocks = panels * divide_up(rows, warps * height)
-    return Launch(warps * WARP, blocks, blocks * runs / card.processors, False, height)
+    return Launch(warps * WARP, blocks, blocks * runs / card.processors, resident=False, panel=height)
