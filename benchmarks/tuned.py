@@ -52,7 +52,9 @@ def main() -> None:
     parser.add_argument("--tools", nargs="+", choices=list(TOOLS), default=list(TOOLS))
     parser.add_argument("--draws", type=int, default=5, help="of the rows and the seeds")
     args = parser.parse_args()
-    print("| Job | Tool | Median seconds | Over the first's | Test accuracy, momentum | Adam |\n|---|---|--:|--:|--:|--:|")
+    print(
+        "| Job | Tool | Median seconds | Over the first's | Test accuracy, momentum | Adam |\n|---|---|--:|--:|--:|--:|"
+    )
     for name in [args.only] if args.only else jobs:
         found: dict[str, list[list[float]]] = {tool: [] for tool in args.tools}
         with tempfile.TemporaryDirectory() as folder:

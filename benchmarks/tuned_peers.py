@@ -70,7 +70,7 @@ class State(NamedTuple):
 
 
 class JaxTrainer:
-    """One jitted epoch with its validation. Rate and decay are arguments, so that all trials share the compiled code."""
+    """One jitted epoch. Rate and decay are arguments, so all trials share its code."""
 
     def __init__(self, job: Job, optimizer: str) -> None:
         import jax

@@ -105,3 +105,33 @@ def test_tuning_ends_near_the_best_of_a_full_grid_in_a_third_of_its_steps():
     keys = {"data": teacher(np.random.default_rng(0), 600), "optimizer": "sgd"}
     _, _, verdict, share = verdicts.against_a_grid(keys, 0.01)
     assert verdict != "worse" and share <= 1 / 3
+
+
+LONG = SHORT | {"steps": 1200}
+
+
+def test_long_runs_are_screened_and_only_the_best_rates_run_in_full():
+    result = zerodl.sweep(tune="lr", **LONG)
+    search = result.runs.query("phase == 'search'")
+    short, full = (search.query("steps == @steps") for steps in (300, 1200))
+    assert len(short) == 16 and len(short) + len(full) == len(search)
+    assert set(full.lr) == set(short.nsmallest(8, "val_loss").lr)
+    assert sorted(full.groupby("lr").size()) == [1] * 4 + [2] + [5] * 3
+    assert set(result.runs.query("phase == 'judge'").steps) == {1200}
+    cost = zerodl.sweep(tune="lr", dry_run=True, **LONG)
+    assert f"About {len(result.runs)} runs" in str(cost) and f"about {result.runs.steps.sum():,} training" in str(cost)
+
+
+def test_screening_keeps_entrants_for_a_listed_value_that_starts_slowly():
+    result = zerodl.sweep(activation=["relu", "sigmoid"], tune=["activation", "lr"], **LONG)
+    full = result.runs.query("phase == 'search' and steps == 1200")
+    assert full.groupby("activation").lr.nunique().min() >= 8
+
+
+def test_without_a_range_of_rates_every_trial_runs_in_full():
+    assert set(zerodl.sweep(dropout=zerodl.interval(0, 0.5), **LONG).runs.steps) == {1200}
+
+
+def test_a_screened_search_still_widens_its_range():
+    result = zerodl.sweep(optimizer=scaled(1e-3), tune="lr", **LONG)
+    assert result.ranking.lr[0] > 10 and "edge" not in result.answer

@@ -22,7 +22,8 @@ def _append(merged: Results, part: Results, name: str) -> None:
     merged.diagnoses |= {at + offset: diagnosis for at, diagnosis in part.diagnoses.items()}
     for tuning in part.tunings:
         trials = [at + offset for at in tuning.trials]
-        merged.tunings.append(replace(tuning, config=tuning.config + offset, trials=trials))
+        short_trials = [at + offset for at in tuning.short_trials]
+        merged.tunings.append(replace(tuning, config=tuning.config + offset, trials=trials, short_trials=short_trials))
 
 
 def _data_conditions(merged: Results) -> list[str]:

@@ -76,13 +76,15 @@ class Tuning:
     """How the search for one contender ended. `config` is what it chose, among the configurations of `trials`.
 
     `edges` has "lowest" or "highest" for each key whose best value ends its range. `runners_up` has, for each
-    other finalist, how far it was behind the choice, and the standard error of that.
+    other finalist, how far it was behind the choice, and the standard error of that. If the trials were screened,
+    `short_trials` has the shortened configurations of all of them, and `trials` only those that went on.
     """
 
     config: int
     trials: list[int]
     edges: dict[str, str]
     runners_up: list[tuple[float, float]]
+    short_trials: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import NamedTuple
 
 from zerodl.backends.layout import divide_up
@@ -47,6 +49,10 @@ class Span(NamedTuple):
         return f"{self.least:,}" if self.least == self.most else f"{self.least:,} to {self.most:,}"
 
 
+def _total(spans: Sequence[tuple[int, int]]) -> Span:
+    return Span(sum(least for least, _ in spans), sum(most for _, most in spans))
+
+
 @dataclass(frozen=True, repr=False)
 class Cost:
     """What a sweep would take. `first` is its first round. The rest counts stored runs too."""
@@ -54,11 +60,11 @@ class Cost:
     first: Round
     search_runs: Span
     judging_runs: Span
-    steps_per_run: float
+    steps: Span
 
     def __repr__(self) -> str:
-        first, runs = self.first, Span(*map(sum, zip(self.search_runs, self.judging_runs, strict=True)))
-        steps = f"about {Span(*(round(count * self.steps_per_run) for count in runs))} training steps"
+        first, runs = self.first, _total([self.search_runs, self.judging_runs])
+        steps = f"about {self.steps} training steps"
         stored = f"{first.stored:,} already stored, {first.missing:,} to train"
         if self.search_runs.most:
             return (
@@ -95,6 +101,8 @@ class Sweep:
     def __init__(self, grid: Grid, executor: Executor) -> None:
         self.grid, self.executor, self.options = grid, executor, grid.options
         self.searches = [Search(grid, point) for point in grid.contenders]
+        for search in self.searches:
+            search.screen_if_long(self._steps_of)
         self.facts = Facts(
             name=grid.name,
             question=self.options.question,
@@ -108,6 +116,9 @@ class Sweep:
             command=grid.request.command,
             configuration=grid.request.as_yaml(),
         )
+
+    def _steps_of(self, spec: Spec) -> int:
+        return self.executor.plan([spec])[0].task.budget.steps
 
     def summaries(self) -> list[str]:
         """What was understood of each data set. This also checks that every trial can be trained."""
@@ -140,20 +151,24 @@ class Sweep:
         searching = [spec for search in self.searches if not search.done for spec in search.specs()]
         specs = searching or self._judging({search.best: rounds[0] for search in self.searches})
         first, _ = self.executor.survey(specs, self._title(contenders, rounds[0]))
-        steps = [planned.task.budget.steps for planned in self.executor.plan(specs) if not planned.skipped]
+        short = [spec for search in self.searches if search.screening for spec in search.specs()]
+        bests = self.executor.plan([Spec(search.best, self.options.seed[0]) for search in self.searches])
+        steps_per_run = fmean(planned.task.budget.steps for planned in bests if not planned.skipped)
         judging = Span(*(contenders * len(self.grid.seeds(count)) for count in (rounds[0], rounds[-1])))
-        searches = Span(*map(sum, zip(*(search.runs_needed() for search in self.searches), strict=True)))
-        return Cost(first, searches, judging, sum(steps) / len(steps))
+        searches = _total([search.runs_needed() for search in self.searches])
+        short_steps = sum(map(self._steps_of, short))
+        steps = Span(*(short_steps + round(runs * steps_per_run) for runs in _total([searches, judging])))
+        return Cost(first, _total([searches, (len(short), len(short))]), judging, steps)
 
     def _results(self, specs: list[Spec]) -> Results:
         results = self.executor.results(specs, self.facts)
         numbers = {spec.config: run.config for spec, run in zip(specs, results.runs, strict=True)}
         for search in self.searches:
             if len(search.trials) > 1:
-                trials = [numbers[config] for config in search.trials]
-                results.tunings.append(
-                    Tuning(numbers[search.best], trials, search.edges(), list(search.runners_up.values()))
-                )
+                entrants = [numbers[trial.config] for trial in search.entrants]
+                short = [numbers[config] for config in search.short.values()]
+                runners_up = list(search.runners_up.values())
+                results.tunings.append(Tuning(numbers[search.best], entrants, search.edges(), runners_up, short))
         if self.options.baselines:
             add_baselines(results, specs, self.executor)
         return results

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from zerodl.backends.layout import divide_up
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import counted
 from zerodl.checks.values import is_number
@@ -25,7 +26,7 @@ from zerodl.specs.metrics import VAL_ACCURACY, VAL_BALANCED_ACCURACY, VAL_LOSS, 
 
 
 class Rung(NamedTuple):
-    """Its trials run on this many `seeds` in all. It takes a `share` of all trials, but from `least` to `most`."""
+    """Its trials run on this many `seeds` in all. It takes a `share` of the entrants, but from `least` to `most`."""
 
     seeds: int
     share: float
@@ -35,6 +36,8 @@ class Rung(NamedTuple):
 
 RUNGS = (Rung(1, 1, 1, MOST_RUNS), Rung(2, 1 / 2, 4, 16), Rung(5, 1 / 4, 3, 6))
 PLAY_OFFS = (10, 20, 40)  # Further rungs, while finalists are too close to call. Each may take half the judging seeds.
+SCREENING = 4  # Screening runs all trials for a quarter of the steps, and lets a quarter of them enter.
+FEWEST_ENTRANTS, FEWEST_STEPS_TO_SCREEN = 8, 1000
 WILD_GAP = 3  # A finalist's bad seed counts up to this many times the median gap.
 TRIALS_FOR_ONE, TRIALS_FOR_MORE = 16, 32  # Intervals.
 RATE_DECADES = 4  # The built-in range of `lr`, with the customary rate in its middle.
@@ -75,13 +78,26 @@ def _size(value: object) -> float | None:
     return float(value) if is_number(value) else None  # type: ignore[arg-type]
 
 
+def _shortened(config: Config) -> Config:
+    if config.steps:
+        return replace(config, steps=divide_up(config.steps, SCREENING))
+    assert config.epochs
+    return replace(config, epochs=divide_up(config.epochs, SCREENING))
+
+
 @dataclass
 class Search:
-    """One contender's search: all trials run on one seed, and ever fewer of the best on more."""
+    """One contender's search: all entrants run on one seed, and ever fewer of the best on more.
+
+    Every trial enters, unless `screen_if_long` makes them qualify in short runs.
+    """
 
     grid: Grid
     point: Point
     trials: dict[Config, Trial] = field(default_factory=dict)
+    short: dict[Config, Config] = field(default_factory=dict)  # Each screened trial's shortened configuration.
+    screening: bool = False  # Whether that is the present round.
+    entrants: list[Trial] = field(default_factory=list)
     alive: list[Trial] = field(default_factory=list)  # Best first, once they have been scored.
     rung: int = 0
     done: bool = False
@@ -95,7 +111,7 @@ class Search:
         for listed in points(grid.lists):
             for positions in _quasi_random(keys, count):
                 self._add(listed, positions)
-        self.alive = list(self.trials.values())
+        self.alive = self.entrants = list(self.trials.values())
         self.first_seed = _first_seed(grid, self.best)
         self.done = len(self.trials) == 1  # Nothing is tuned, or nothing that means something to this contender.
         play_offs = [seeds for seeds in PLAY_OFFS if 2 * seeds <= grid.options.rounds[-1]]
@@ -117,30 +133,65 @@ class Search:
     def best(self) -> Config:
         return self.alive[0].config
 
+    def _groups(self) -> list[list[Trial]]:
+        """The trials that share their listed values."""
+        groups: dict[str, list[Trial]] = {}
+        for trial in self.alive:
+            groups.setdefault(repr(trial.listed), []).append(trial)
+        return list(groups.values())
+
+    def _places(self, group: list[Trial]) -> int:
+        """How many of a group's trials pass the screening."""
+        return max(FEWEST_ENTRANTS, divide_up(len(group), SCREENING))
+
+    def screen_if_long(self, steps_of: Callable[[Spec], int]) -> None:
+        """Most rates are hopeless, and a short run shows it. It would be unfair to a size or an activation that
+        starts slowly, so each listed value keeps entrants of its own."""
+        has_rates = "lr" in self.alive[0].positions
+        saves_steps = all(len(group) >= 2 * self._places(group) for group in self._groups())
+        if has_rates and saves_steps and steps_of(self.specs()[0]) >= FEWEST_STEPS_TO_SCREEN:
+            self.short = {config: _shortened(config) for config in self.trials}
+            self.screening = True
+
     def specs(self) -> list[Spec]:
-        """The runs of the present rung."""
+        """The runs of the present round."""
+        if self.screening:
+            return [Spec(config, self.first_seed, searching=True) for config in self.short.values()]
         seeds = range(self.first_seed, self.first_seed + self.rungs[self.rung].seeds)
         return [Spec(trial.config, seed, searching=True) for trial in self.alive for seed in seeds]
 
     def _takes(self, rung: int) -> int:
         _, share, least, most = self.rungs[rung]
-        return min(len(self.trials), max(least, math.ceil(share * len(self.trials))), most)
+        entrants = sum(map(self._places, self._groups())) if self.screening else len(self.entrants)
+        return min(entrants, max(least, math.ceil(share * entrants)), most)
 
     def runs_needed(self) -> tuple[int, int]:
-        """Without play-offs and with all of them, unless the range has to be widened."""
+        """Of full length, without play-offs and with all of them, unless the range has to be widened."""
         if self.done:
             return 0, 0
         seeds = [0, *(rung.seeds for rung in self.rungs)]
         by_rung = [self._takes(at) * (seeds[at + 1] - seeds[at]) for at in range(len(self.rungs))]
         return sum(by_rung[: len(RUNGS)]), sum(by_rung)
 
+    def _screen(self, runs: Mapping[Config, list[RunResult]], metric: Metric) -> None:
+        entrants = []
+        for group in self._groups():
+            found = {own.config: scored(runs[self.short[own.config]], metric, own.config.keep) for own in group}
+            entrants += [self.trials[config] for config in _best_first(found)[: self._places(group)]]
+        self.alive = self.entrants = entrants
+        self.screening = False
+
     def advance(self, runs: Mapping[Config, list[RunResult]], metric: Metric) -> None:
-        """Order the trials by the present rung's runs, and go on to the next."""
+        """Order the trials by the present round's runs, and go on to the next."""
+        if self.screening:
+            self._screen(runs, metric)
+            return
         found = {trial.config: scored(runs[trial.config], metric, trial.config.keep) for trial in self.alive}
         order = _best_first(found)
         self.alive = [self.trials[config] for config in order]
-        if self._widen():
-            self.rung, self.alive = 0, list(self.trials.values())
+        if added := self._widen():
+            self.alive = self.entrants = self.entrants + added
+            self.rung = 0
             return
         self.rung += 1
         if self.rung < len(RUNGS):
@@ -155,18 +206,19 @@ class Search:
             self.done = self.rung == len(self.rungs) or not staying
         self.alive = [self.trials[config] for config in (order[0], *staying)]
 
-    def _widen(self) -> bool:
-        """Add a decade of rates where the best is at an end of the built-in range."""
+    def _widen(self) -> list[Trial]:
+        """Add a decade of rates where the best is at an end of the built-in range. Returns the new trials."""
         edge = self._interval_edge("lr") if self.grid.tunes_rate else None
         if edge is None or self.widenings == MOST_WIDENINGS:
-            return False
+            return []
         self.widenings += 1
+        earlier = len(self.trials)
         best, tried = self.alive[0], [trial.positions["lr"] for trial in self.trials.values()]
         step = 1 / (RATE_DECADES * RATES_PER_DECADE)
         end, step = (min(tried), -step) if edge == "lowest" else (max(tried), step)
         for count in range(1, RATES_PER_DECADE + 1):
             self._add(best.listed, best.positions | {"lr": step * (round(end / step) + count)})
-        return True
+        return list(self.trials.values())[earlier:]
 
     def _interval_edge(self, key: str) -> str | None:
         best, tried = self.alive[0].positions, [trial.positions[key] for trial in self.trials.values()]
