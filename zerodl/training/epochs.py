@@ -45,7 +45,7 @@ class Budget:
     """A run takes `steps` steps, or ends after `patience` epochs in which `watch` has not gained.
 
     With `keep_best`, it hands on the weights of the epoch at which `watch` was best, and otherwise its last.
-    Balanced accuracy takes one more pass over the held-out rows, so it is measured only if `balanced` or watched.
+    Balanced accuracy is measured only if `balanced` or watched.
     """
 
     steps: int

@@ -17,16 +17,15 @@ def for_each_run(rows: EachRows, runs: int) -> list[Rows]:
     return [rows] * runs if isinstance(rows, Rows) else list(rows)
 
 
-def _by_block(rows: Rows, label: int | None) -> np.ndarray:
+def _by_block(rows: Rows) -> np.ndarray:
     """Row numbers, placed so that position i holds a row of block i % BLOCKS, or a filler."""
-    if rows.blocks is None and label is None:
+    if rows.blocks is None:
         return np.arange(len(rows))
-    numbers = np.arange(len(rows)) if label is None else np.flatnonzero(rows.labels == label)
-    blocks = rows.block_of_each[numbers]
+    blocks = rows.blocks
     order, sizes = np.argsort(blocks, kind="stable"), np.bincount(blocks, minlength=BLOCKS)
-    turn = np.arange(len(numbers)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    turn = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     places = np.full((sizes.max(), BLOCKS), FILLER)
-    places[turn, blocks[order]] = numbers[order]
+    places[turn, blocks[order]] = order
     return places.ravel()
 
 
@@ -42,12 +41,9 @@ class Pool:
         self.shared = len(self.sets) == 1
         self.x = self.sets[0].x if self.shared else np.concatenate([own.x for own in self.sets])
 
-    def every_row(self, batch: int, label: int | None = None) -> np.ndarray:
-        """Picks (runs or 1, steps, batch) that take each run through its rows once, block by block.
-
-        Given a `label`, they take the rows of that class alone.
-        """
-        orders = [_by_block(rows, label) for rows in self.sets]
+    def every_row(self, batch: int) -> np.ndarray:
+        """Picks (runs or 1, steps, batch) that take each run through its rows once, block by block."""
+        orders = [_by_block(rows) for rows in self.sets]
         picks = np.full((len(orders), round_up(max(map(len, orders)), batch)), FILLER, np.int32)
         for line, order, start in zip(picks, orders, self.starts, strict=True):
             line[: len(order)] = np.where(order == FILLER, FILLER, order + start)

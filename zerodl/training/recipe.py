@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodl import optimizers, schedules
+from zerodl.backends.operands import Operand
+from zerodl.backends.ops import COUNT
 from zerodl.backends.tape import Recording, Tape, View
 from zerodl.checks import memory
 from zerodl.checks.errors import InputError
@@ -86,15 +88,21 @@ class Tally(NamedTuple):
     hits: View
 
 
-def _add_up(total: Any, error: Any, hits: Any, loss: Any, hit: Any) -> Any:
+def _add_up(total: Operand, error: Operand, hits: Operand, loss: Operand, hit: Operand) -> Operand:
     """Kahan's sum: a plain float32 sum of an epoch's losses is wrong in the fifth digit."""
     term = loss - error
     new_total = total + term
     return new_total, (new_total - total) - term, hits + hit
 
 
+def _add_to_own_class(class_hits: Operand, hit: Operand, label: Operand, class_number: Operand) -> Operand:
+    return class_hits + hit * (label == class_number)
+
+
 @dataclass(frozen=True)
 class Recorded:
+    """`class_hits` counts evaluation's hits once more, in a column for each class. Regression has none."""
+
     recording: Recording
     model: Model
     optimizer: optimizers.Optimizer
@@ -102,6 +110,7 @@ class Recorded:
     clipping: Clipping | None
     train_tally: Tally
     evaluation_tally: Tally
+    class_hits: View | None
 
 
 def record(recipe: Recipe, evaluation_batch: int) -> Recorded:
@@ -125,27 +134,32 @@ def _record(recipe: Recipe, evaluation_batch: int) -> Recorded:
     model = Model(recipe.architecture, tape, recipe.labelling)
     kinds, head = _kinds(recipe, model), model.head
     # Settings are state, which each run overwrites with its own.
-    blank: dict[str, Any] = dict.fromkeys(optimizers.setting_names(recipe.rule), 0.5)
+    blank = dict.fromkeys(optimizers.setting_names(recipe.rule), 0.5)
     decays = recipe.decays or "weight_decay" in defaults(recipe.rule)
     optimizer = optimizers.Optimizer(recipe.rule, weight_decay=float(decays), ops=tape, **blank)
     pace, clipping = Pace(recipe.schedule, recipe.rate_kinds, tape), Clipping(tape) if recipe.clips else None
 
-    def score(batch: int, training: bool) -> Tally:
+    def score(batch: int, training: bool) -> tuple[Tally, View | None]:
         x, table = tape.buffer((batch, recipe.architecture.inputs)), tape.buffer((batch, head.table_width(training)))
         tally = Tally(*(tape.buffer((batch, 1 if training else head.score_width), 0) for _ in Tally._fields))
         tape.gather(x, table)
         outputs = model.forward(x, training)
         scores = head.forward(outputs, table) if training else head.score(outputs, table)
-        return tape.map(_add_up, *tally, *scores, out=tally)
+        tape.map(_add_up, *tally, *scores, out=tally)
+        if training or recipe.architecture.task == REGRESSION:
+            return tally, None
+        classes = recipe.architecture.outputs
+        class_hits, numbers = tape.buffer((batch, classes), 0), tape.buffer((1, classes), COUNT)
+        return tally, tape.map(_add_to_own_class, class_hits, scores[1], table, numbers, out=class_hits)
 
-    train_tally = score(recipe.batch_size, training=True)
+    train_tally, _ = score(recipe.batch_size, training=True)
     model.backward()
     parameters = model.parameters.values()
     optimizer.update(parameters, pace.factors(kinds), clipping.shrink(parameters) if clipping else None)
     train = tape.cut()
-    evaluation_tally = score(evaluation_batch, training=False)
+    evaluation_tally, class_hits = score(evaluation_batch, training=False)
     recording = Recording(tuple(view for view in tape.views if view.fill is not None), train, tape.cut())
-    return Recorded(recording, model, optimizer, pace, clipping, train_tally, evaluation_tally)
+    return Recorded(recording, model, optimizer, pace, clipping, train_tally, evaluation_tally, class_hits)
 
 
 _record_once = lru_cache(maxsize=64)(_record)

@@ -161,30 +161,32 @@ class Stack:
 
         return sums
 
-    def _balancer(self, replay: Replay, pool: Pool, batch: int) -> Evaluator:
-        """Losses, hits, and hits weighted by class. Each class takes its own turn, so the step needs no weights."""
-        weights = np.array([balanced_weights(own.labels, self.recipe.architecture.outputs) for own in pool.sets])
-        labels = np.flatnonzero(weights.any(0)).tolist()
-        summers = [self._summer(replay, pool.every_row(batch, label)) for label in labels]
-        weights = weights[pool.set_of][:, labels].T[..., None]
+    def _balancer(self, sums: Evaluator, pool: Pool) -> Evaluator:
+        """Losses, hits, and hits weighted by class, each as (runs, BLOCKS)."""
+        assert self.recorded.class_hits
+        runs, classes = self.engine.runs, self.recipe.architecture.outputs
+        weights = np.array([balanced_weights(own.labels, classes) for own in pool.sets])[pool.set_of]
+        class_hits = self.engine.layout.windows(self.engine.arena, [self.recorded.class_hits])
 
-        def sums() -> np.ndarray:
-            by_class = np.array([own()[..., 0] for own in summers])
-            return np.array([*by_class.sum(0), (weights * by_class[:, 1]).sum(0)])
+        def with_balanced() -> np.ndarray:
+            class_hits[...] = 0
+            losses, hits = sums()[..., 0]
+            by_row = self.engine.to_host(class_hits).reshape(-1, class_hits.shape[-2] // BLOCKS, BLOCKS, classes)
+            by_block = by_row[:runs].sum(1, dtype=float)
+            return np.array([losses, hits, (by_block * weights[:, None]).sum(2)])
 
-        return sums
+        return with_balanced
 
     def evaluator(self, rows: EachRows, balanced: bool = False) -> Evaluator:
         """`evaluate`, set up once for rows that are evaluated again and again."""
         step = self.recorded.recording.evaluate
         (replay, pool), batch = self._bind(step, rows), step[0].outputs[0].rows
-        is_regression = self.recipe.architecture.task == REGRESSION
-        if balanced and not is_regression:
-            return self._balancer(replay, pool, batch)
         sums = self._summer(replay, pool.every_row(batch))
-        if is_regression:
+        if self.recipe.architecture.task == REGRESSION:
             scorer = TargetScorer(for_each_run(rows, self.engine.runs))
             return lambda: scorer(*sums())
+        if balanced:
+            return self._balancer(sums, pool)
         return lambda: sums()[..., 0]
 
     def evaluate(self, rows: EachRows, balanced: bool = False) -> np.ndarray:
