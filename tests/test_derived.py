@@ -226,6 +226,7 @@ def test_an_operation_that_cannot_be_compiled_trains_uncompiled():
         (layer_of(lambda x: np.stack([x, x])), "np.stack"),
         (layer_of(lambda x: x.reshape(-1, 2)), ".reshape"),
         (layer_of(lambda x: x * np.arange(4)), "an array constant"),
+        (layer_of(lambda x: x ** np.arange(4)), "an array constant"),
         (layer_of(lambda x: x if x > 0 else -x), "np.where"),
         (layer_of(lambda x: x.sum(axis=1)), r"must return the shape \(batch, width\)"),
         (layer_of(lambda x: None), "not NoneType"),

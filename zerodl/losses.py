@@ -7,16 +7,17 @@ each output, which are averaged, or one for the whole batch. Keyword-only parame
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from zerodl.autodiff.matrix import Matrix, no_gradient, stand_ins, tracing
 from zerodl.autodiff.structure import BATCH, shown
 from zerodl.backends.formulas import Formula, as_float, formula_of
+from zerodl.backends.operands import FormulaFunction, Operand
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import function_for, one_of, require
 from zerodl.specs.metrics import CLASSIFICATION, REGRESSION, TASKS
@@ -24,29 +25,29 @@ from zerodl.specs.pieces import is_built_in, name_of
 from zerodl.specs.settings import settings_for
 
 
-def log_softmax(scores: Any) -> Any:
+def log_softmax(scores: Operand) -> Operand:
     """The logarithm of each class's probability."""
     shifted = scores - no_gradient(scores.max(axis=1, keepdims=True))  # The shift cancels, and keeps exp finite.
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
-def cross_entropy(scores: Any, targets: Any) -> Any:
+def cross_entropy(scores: Operand, targets: Operand) -> Operand:
     """The scores are the logarithms of the classes' odds. Training runs the primitive `softmax_loss` in its place."""
     return -(targets * log_softmax(scores)).sum(axis=1)
 
 
-def mse(outputs: Any, targets: Any) -> Any:
+def mse(outputs: Operand, targets: Operand) -> Operand:
     """The squared error."""
     return (outputs - targets) ** 2
 
 
-def huber(outputs: Any, targets: Any, *, delta: float = 1.0) -> Any:
+def huber(outputs: Operand, targets: Operand, *, delta: float = 1.0) -> Operand:
     """Half the squared error up to `delta`, and a straight line beyond it, so that outliers weigh less."""
     error = outputs - targets
     return np.where(abs(error) < delta, 0.5 * error * error, delta * (abs(error) - 0.5 * delta))
 
 
-BUILT_IN: dict[str, Callable[..., Any]] = {loss.__name__: loss for loss in (cross_entropy, mse, huber)}
+BUILT_IN: dict[str, FormulaFunction] = {loss.__name__: loss for loss in (cross_entropy, mse, huber)}
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,10 @@ class Loss:
 
 
 CROSS_ENTROPY = Loss("cross_entropy", CLASSIFICATION)
-Choice = str | Loss | Callable[..., Any] | None
+Choice = str | Loss | FormulaFunction | None
 
 
-def _traced(function: Callable[..., Any], outputs: int, settings: Mapping[str, Any]) -> Formula:
+def _traced(function: FormulaFunction, outputs: int, settings: Mapping[str, Setting]) -> Formula:
     with tracing(f"the loss {name_of(function)}"):
         loss = function(*stand_ins([(BATCH, outputs)] * 2), **settings)
         if not isinstance(loss, Matrix):
@@ -83,7 +84,7 @@ def _traced(function: Callable[..., Any], outputs: int, settings: Mapping[str, A
         return formula_of([as_float(Matrix(loss.upright).mean(axis=1, keepdims=True).value)])
 
 
-def _task_of(function: Callable[..., Any], task: str | None) -> str:
+def _task_of(function: FormulaFunction, task: str | None) -> str:
     if task is None and not is_built_in(function):
         raise InputError(f"say what the loss {name_of(function)} is for, with task='regression' or 'classification'")
     if task is None:
@@ -93,7 +94,9 @@ def _task_of(function: Callable[..., Any], task: str | None) -> str:
     return task
 
 
-def chosen(choice: Choice, outputs: int, task: str | None = None, settings: Mapping[str, Any] | None = None) -> Loss:
+def chosen(
+    choice: Choice, outputs: int, task: str | None = None, settings: Mapping[str, Setting] | None = None
+) -> Loss:
     """From a name or a function, for a network with this many `outputs`. None is the `task`'s usual loss."""
     if isinstance(choice, Loss):
         if choice.outputs not in (None, outputs) or task not in (None, choice.task):

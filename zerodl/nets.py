@@ -9,13 +9,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from zerodl import activations
 from zerodl.autodiff.matrix import no_gradient
+from zerodl.backends.operands import Operand
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import as_tuple, function_for, require
 from zerodl.layers.custom import Layer, bias, scale, weight
@@ -27,6 +29,7 @@ from zerodl.layers.specs import ActivationSpec as Activate
 from zerodl.layers.specs import AddSpec as Add
 from zerodl.layers.specs import AffineSpec as Affine
 from zerodl.layers.specs import BatchNormSpec as BatchNorm
+from zerodl.layers.specs import Declared, Spec
 from zerodl.layers.specs import DropoutSpec as Dropout
 from zerodl.layers.specs import JoinSpec as Join
 from zerodl.specs.pieces import RANGES
@@ -36,17 +39,19 @@ __all__ += ["Conv", "Flatten", "MaxPool", "MeanPool", "bias", "no_gradient", "sc
 __all__ += ["cnn", "deep_convnet", "lenet5", "mlp", "mnist1d_cnn", "mnist1d_mlp", "residual", "simple_convnet"]
 __all__ += ["Features", "ScaledAffine", "table"]
 
-Net = Callable[..., Any]
+LayerTree: TypeAlias = "Spec | Layer | activations.Activation | str | Sequence[LayerTree] | None"
+"""A layer, an activation or its name, or a list of such trees."""
+Net = Callable[..., LayerTree]
 FIRST_FREQUENCY, FIRST_HEIGHT = 0.1, 0.3  # Of `Features`, whose inputs have a deviation of about 1.
 
 
 class LayerNorm(Layer):
     """Standardizes each row, then scales and shifts it (Ba et al., 2016). The constant is PyTorch's."""
 
-    def parameters(self, width: int) -> dict[str, Any]:
+    def parameters(self, width: int) -> dict[str, Declared]:
         return {"gamma": scale(width), "beta": bias(width)}
 
-    def forward(self, x: Any, gamma: Any, beta: Any) -> Any:
+    def forward(self, x: Operand, gamma: Operand, beta: Operand) -> Operand:
         centered = x - x.mean(axis=1, keepdims=True)
         variance = (centered**2).mean(axis=1, keepdims=True)
         return centered / np.sqrt(variance + 1e-5) * gamma + beta
@@ -58,7 +63,7 @@ class Times(Layer):
 
     factor: float
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Operand) -> Operand:
         return x * self.factor
 
 
@@ -72,15 +77,15 @@ class ScaledAffine(Layer):
     width: int
     start: float | None = None  # Of weights and biases alike. None draws them.
 
-    def parameters(self, width: int) -> dict[str, Any]:
+    def parameters(self, width: int) -> dict[str, Declared]:
         biases = bias(self.width, "normal" if self.start is None else self.start)
         return {"w": weight(width, self.width, self.start), "b": biases}
 
-    def forward(self, x: Any, w: Any, b: Any) -> Any:
+    def forward(self, x: Operand, w: Operand, b: Operand) -> Operand:
         return x @ w * (1 / math.sqrt(x.shape[1])) + b
 
 
-def _wave(turns: Any) -> Any:
+def _wave(turns: Operand) -> Operand:
     """Two parabolas that follow a sine closely, at a small part of its cost."""
     offset = turns - np.floor(turns) - 0.5
     return 16 * offset * (0.5 - abs(offset))
@@ -104,21 +109,23 @@ class Features(Layer):
 
     waves: int
 
-    def parameters(self, width: int) -> dict[str, Any]:
+    def parameters(self, width: int) -> dict[str, Declared]:
         if not self.waves:
             return {"scales": scale(width)}
         count = self.waves * width
         waves = {"frequencies": bias(count, _frequencies), "phases": bias(count, _phases)}
         return {"scales": scale(width), "heights": scale(count, FIRST_HEIGHT), **waves}
 
-    def forward(self, x: Any, scales: Any, heights: Any = None, frequencies: Any = None, phases: Any = None) -> Any:
+    def forward(
+        self, x: Operand, scales: Operand, heights: Operand = None, frequencies: Operand = None, phases: Operand = None
+    ) -> Operand:
         if not self.waves:
             return x * scales
         turns = np.hstack([x] * self.waves) * frequencies + phases
         return np.hstack([x * scales, _wave(turns) * heights])
 
 
-def _between(activation: activations.Choice, batch_norm: bool, layer_norm: bool, dropout: float) -> list[Any]:
+def _between(activation: activations.Choice, batch_norm: bool, layer_norm: bool, dropout: float) -> list[LayerTree]:
     """What stands between two affine layers."""
     if batch_norm and layer_norm:
         raise InputError("layer_norm takes batch_norm's place; set only one of them")
@@ -128,6 +135,10 @@ def _between(activation: activations.Choice, batch_norm: bool, layer_norm: bool,
         Activate(activation),
         Dropout(dropout),
     ]
+
+
+def _each_followed_by(between: LayerTree, layers: Sequence[LayerTree]) -> list[LayerTree]:
+    return [[layer, between] for layer in layers]
 
 
 def mlp(
@@ -140,10 +151,10 @@ def mlp(
     batch_norm: bool = False,
     layer_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """Each hidden layer is affine, norm, activation, dropout, and the last is affine alone."""
     between = _between(activation, batch_norm, layer_norm, dropout)
-    return [*([Affine(width, bias), between] for width in hidden), Affine(outputs, bias)]
+    return [*_each_followed_by(between, [Affine(width, bias) for width in hidden]), Affine(outputs, bias)]
 
 
 def residual(
@@ -156,7 +167,7 @@ def residual(
     batch_norm: bool = False,
     layer_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """`mlp`'s layers and weights, with a path around each block that keeps the width. A block is norm, activation,
     dropout, affine, as in He et al. (2016), arXiv:1603.05027.
 
@@ -166,10 +177,13 @@ def residual(
     if not hidden:
         return [Affine(outputs, bias)]
     paths = sum(before == width for before, width in pairwise(hidden))
-    layers: list[Any] = [Affine(hidden[0], bias)]
+    layers: list[LayerTree] = [Affine(hidden[0], bias)]
     for before, width in pairwise(hidden):
-        block = [between, Affine(width, bias)]
-        layers.append(Add([], [block, Times(1 / math.sqrt(paths))]) if before == width else block)
+        block: LayerTree = [between, Affine(width, bias)]
+        if before == width:
+            layers.append(Add([], [block, Times(1 / math.sqrt(paths))]))
+        else:
+            layers.append(block)
     return [*layers, between, Affine(outputs, bias)]
 
 
@@ -183,12 +197,13 @@ def table(
     batch_norm: bool = False,
     layer_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """The network of `zerodl fit`, after RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024). Its last layer starts
     at 0, so that it first predicts what guessing would."""
     between = _between(activation, batch_norm, layer_norm, dropout)
     features = Features(require("waves", waves, RANGES["waves"]))
-    return [features, *([ScaledAffine(width), between] for width in hidden), ScaledAffine(outputs, start=0.0)]
+    body = _each_followed_by(between, [ScaledAffine(width) for width in hidden])
+    return [features, *body, ScaledAffine(outputs, start=0.0)]
 
 
 def _pooling(pool: str | None) -> MaxPool | MeanPool | None:
@@ -213,13 +228,15 @@ def cnn(
     batch_norm: bool = False,
     layer_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """For each of `channels`: a convolution, norm, activation, pooling of size 2, and dropout. Then `mlp`'s layers."""
-    *active, drop = between = _between(activation, batch_norm, layer_norm, dropout)
-    blocks = [
-        [Conv(count, kernel, stride, padding, bias), active, _pooling(pool), drop] for count in as_tuple(channels)
-    ]
-    return [blocks, Flatten(), *([Affine(width, bias), between] for width in hidden), Affine(outputs, bias)]
+    between = _between(activation, batch_norm, layer_norm, dropout)
+    *active, drop = between
+    blocks: list[LayerTree] = []
+    for count in as_tuple(channels):
+        blocks.append([Conv(count, kernel, stride, padding, bias), active, _pooling(pool), drop])
+    dense = _each_followed_by(between, [Affine(width, bias) for width in hidden])
+    return [blocks, Flatten(), *dense, Affine(outputs, bias)]
 
 
 def lenet5(
@@ -229,10 +246,10 @@ def lenet5(
     activation: activations.Choice = "relu",
     batch_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """The usual modern form of the network of LeCun et al. (1998), with max pooling."""
-    form: dict[str, Any] = {"channels": (6, 16), "kernel": 5, "padding": 0, "hidden": (120, 84)}
-    return cnn(inputs, outputs, activation=activation, batch_norm=batch_norm, dropout=dropout, **form)
+    net = partial(cnn, channels=(6, 16), kernel=5, padding=0, hidden=(120, 84))
+    return net(inputs, outputs, activation=activation, batch_norm=batch_norm, dropout=dropout)
 
 
 def simple_convnet(
@@ -242,10 +259,10 @@ def simple_convnet(
     activation: activations.Choice = "relu",
     batch_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """Chapter 7 of Saitoh's "Deep Learning from Scratch"."""
-    form: dict[str, Any] = {"channels": 30, "kernel": 5, "padding": 0, "hidden": (100,)}
-    return cnn(inputs, outputs, activation=activation, batch_norm=batch_norm, dropout=dropout, **form)
+    net = partial(cnn, channels=30, kernel=5, padding=0, hidden=(100,))
+    return net(inputs, outputs, activation=activation, batch_norm=batch_norm, dropout=dropout)
 
 
 def deep_convnet(
@@ -255,10 +272,10 @@ def deep_convnet(
     activation: activations.Choice = "relu",
     batch_norm: bool = False,
     dropout: float = 0.5,
-) -> list[Any]:
+) -> list[LayerTree]:
     """Chapter 8 of the same book. Its dropout follows the 50 units, and the scores too."""
     active = _between(activation, batch_norm, layer_norm=False, dropout=0)
-    layers: list[Any] = []
+    layers: list[LayerTree] = []
     for channels, padding in ((16, 1), (32, 2), (64, 1)):
         layers += [Conv(channels, padding=1), active, Conv(channels, padding=padding), active, MaxPool()]
     return [*layers, Flatten(), Affine(50), active, Dropout(dropout), Affine(outputs), Dropout(dropout)]
@@ -271,7 +288,7 @@ def mnist1d_mlp(
     activation: activations.Choice = "relu",
     batch_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """From Greydanus and Kobak, "Scaling down deep learning with MNIST-1D"."""
     active = _between(activation, batch_norm, layer_norm=False, dropout=dropout)
     return [Affine(100), active, Add([], [Affine(100), active]), Affine(outputs)]
@@ -284,10 +301,11 @@ def mnist1d_cnn(
     activation: activations.Choice = "relu",
     batch_norm: bool = False,
     dropout: float = 0.0,
-) -> list[Any]:
+) -> list[LayerTree]:
     """From the same paper."""
     active = _between(activation, batch_norm, layer_norm=False, dropout=dropout)
-    return [*([Conv(25, kernel, stride=2, padding=1), active] for kernel in (5, 3, 3)), Flatten(), Affine(outputs)]
+    convolutions = [Conv(25, kernel, stride=2, padding=1) for kernel in (5, 3, 3)]
+    return [*_each_followed_by(active, convolutions), Flatten(), Affine(outputs)]
 
 
 BUILT_IN: dict[str, Net] = {

@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from zerodl.backends.operands import FormulaFunction, Operand
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import function_for
@@ -24,42 +24,53 @@ from zerodl.specs.config import checked
 from zerodl.specs.pieces import name_of
 from zerodl.specs.settings import defaults, settings_for
 
-Rule = Callable[..., Any]
+Rule = FormulaFunction
 HANDED = ("step", "weight_decay")  # Keywords of a rule that are not its settings.
 
 
-def sgd(w: Any, g: Any, *, lr: Any = 0.01) -> Any:
+def sgd(w: Operand, g: Operand, *, lr: Operand = 0.01) -> Operand:
     """Plain gradient descent."""
     return w - lr * g
 
 
-def momentum(w: Any, g: Any, velocity: Any, *, lr: Any = 0.01, momentum: Any = 0.9) -> Any:
+def momentum(w: Operand, g: Operand, velocity: Operand, *, lr: Operand = 0.01, momentum: Operand = 0.9) -> Operand:
     """Descent along a decaying sum of gradients (Polyak, 1964), which holds no `lr`, as in PyTorch."""
     velocity = momentum * velocity + g
     return w - lr * velocity, velocity
 
 
-def nesterov(w: Any, g: Any, velocity: Any, *, lr: Any = 0.01, momentum: Any = 0.9) -> Any:
+def nesterov(w: Operand, g: Operand, velocity: Operand, *, lr: Operand = 0.01, momentum: Operand = 0.9) -> Operand:
     """Momentum that looks one step ahead, in the form of Sutskever et al. (2013)."""
     velocity = momentum * velocity + g
     return w - lr * (g + momentum * velocity), velocity
 
 
-def adagrad(w: Any, g: Any, squares: Any, *, lr: Any = 0.01, eps: Any = 1e-10) -> Any:
+def adagrad(w: Operand, g: Operand, squares: Operand, *, lr: Operand = 0.01, eps: Operand = 1e-10) -> Operand:
     """Each weight's rate falls with its summed squared gradients (Duchi et al., 2011)."""
     squares = squares + g * g
     return w - lr * g / (np.sqrt(squares) + eps), squares
 
 
-def rmsprop(w: Any, g: Any, squares: Any, *, lr: Any = 0.001, alpha: Any = 0.99, eps: Any = 1e-8) -> Any:
+def rmsprop(
+    w: Operand, g: Operand, squares: Operand, *, lr: Operand = 0.001, alpha: Operand = 0.99, eps: Operand = 1e-8
+) -> Operand:
     """AdaGrad with a moving average, so that rates can recover (Tieleman and Hinton, 2012)."""
     squares = alpha * squares + (1 - alpha) * g * g
     return w - lr * g / (np.sqrt(squares) + eps), squares
 
 
 def adam(
-    w: Any, g: Any, m: Any, v: Any, *, step: Any, lr: Any = 0.001, beta1: Any = 0.9, beta2: Any = 0.999, eps: Any = 1e-8
-) -> Any:
+    w: Operand,
+    g: Operand,
+    m: Operand,
+    v: Operand,
+    *,
+    step: Operand,
+    lr: Operand = 0.001,
+    beta1: Operand = 0.9,
+    beta2: Operand = 0.999,
+    eps: Operand = 1e-8,
+) -> Operand:
     """Moving averages of the gradient and its square, corrected for starting at 0.
 
     Kingma and Ba (2015), arXiv:1412.6980. `eps` is added after the root and the correction.
@@ -71,18 +82,18 @@ def adam(
 
 
 def adamw(
-    w: Any,
-    g: Any,
-    m: Any,
-    v: Any,
+    w: Operand,
+    g: Operand,
+    m: Operand,
+    v: Operand,
     *,
-    step: Any,
-    weight_decay: Any = 0.01,
-    lr: Any = 0.001,
-    beta1: Any = 0.9,
-    beta2: Any = 0.999,
-    eps: Any = 1e-8,
-) -> Any:
+    step: Operand,
+    weight_decay: Operand = 0.01,
+    lr: Operand = 0.001,
+    beta1: Operand = 0.9,
+    beta2: Operand = 0.999,
+    eps: Operand = 1e-8,
+) -> Operand:
     """Adam, with the decay kept out of the moving averages. Loshchilov and Hutter (2019), arXiv:1711.05101."""
     return adam(w * (1 - lr * weight_decay), g, m, v, step=step, lr=lr, beta1=beta1, beta2=beta2, eps=eps)
 
@@ -122,7 +133,8 @@ class Optimizer:
     ) -> None:
         self.rule, self.ops = chosen(rule), ops or Immediate()
         signature = inspect.signature(self.rule).parameters
-        self.slots = sum(p.kind is not p.KEYWORD_ONLY for p in signature.values()) - 2
+        positional = [p for p in signature.values() if p.kind is not p.KEYWORD_ONLY]
+        self.slots = len(positional) - 2  # The parts of its state, which follow the weights and their gradient.
         start = settings_of(self.rule, settings) | dict.fromkeys(HANDED, 0.0)
         self.settings = {name: self.ops.buffer((1, 1), start[name]) for name in defaults(self.rule)}
         weight_decay = decay_of(self.rule, weight_decay)
@@ -138,10 +150,10 @@ class Optimizer:
         elif "step" in self.settings:
             self.ops.map(lambda step: step + 1, self.settings["step"], out=self.settings["step"])
 
-    def _formula(self, stretches: bool) -> Callable[..., Any]:
+    def _formula(self, stretches: bool) -> FormulaFunction:
         """The rule, with every value given by position. One that `stretches` takes a factor for its change, last."""
 
-        def formula(*values: Any) -> Any:
+        def formula(*values: Operand) -> Operand:
             arrays, settings = values[: 2 + self.slots], values[2 + self.slots :]
             result = self.rule(*arrays, **dict(zip(self.settings, settings, strict=False)))
             w, *state = result if isinstance(result, tuple) else (result,)

@@ -5,9 +5,9 @@ A gradient may have a smaller extent than its step, and then stands for itself r
 
 from __future__ import annotations
 
-import math
+import operator
 from collections.abc import Sequence
-from typing import Any
+from functools import reduce
 
 from zerodl.autodiff import structure
 from zerodl.autodiff.structure import BATCH, COLUMNS, ROWS, Extent, product, transpose
@@ -58,8 +58,8 @@ class _Sums:
         return share
 
 
-def _product_of(first: Value, others: Sequence[Value]) -> Any:
-    return math.prod(others, start=first)
+def _product_of(first: Value, others: Sequence[Value]) -> Value:
+    return reduce(operator.mul, others, first)
 
 
 def _factor_gradient(factor: Value, left: Value, right: Value) -> Value:
@@ -107,7 +107,7 @@ def with_gradients(forward: Formula, extents: Sequence[Extent], dy_extent: Exten
     values, sums = structure.replayed(forward, extents), _Sums()
     (output,) = forward.outputs
     passed = {output: structure.given(len(extents), dy_extent)}
-    found: list[Any] = [0.0] * len(extents)
+    found: list[Value | float] = [0.0] * len(extents)
     for at, step in reversed(list(enumerate(forward.steps))):
         y, operands = values[at], structure.operands(step)
         if at in passed and y.operation == "input":
@@ -115,7 +115,7 @@ def with_gradients(forward: Formula, extents: Sequence[Extent], dy_extent: Exten
         if at not in passed or y.kind != "f" or y.operation == "held" or not operands:
             continue
         if y.operation in structure.MAKERS and y.operation != "spread":
-            shares: list[Any] = _structural_shares(y, passed[at])
+            shares: Sequence[Value | None] = _structural_shares(y, passed[at])
         else:
             raw = [passed[at]] if y.operation == "spread" else slopes.shares(y.operation, passed[at], y, y.arguments)
             shares = [

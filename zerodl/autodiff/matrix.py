@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from zerodl.autodiff import structure
 from zerodl.autodiff.structure import BATCH, COLUMNS, ROWS, Extent, shown
-from zerodl.backends.formulas import Unsupported, Value, as_float
+from zerodl.backends.formulas import Unsupported, Value, as_float, require_plain_call
+from zerodl.backends.operands import FormulaFunction, Operand
 from zerodl.checks.errors import InputError
 
 Shape = tuple[int, ...]
@@ -20,7 +22,7 @@ KEEP_DIMS = "keepdims=True keeps a sum or a mean as a column"
 class _BatchSize(np.lib.mixins.NDArrayOperatorsMixin):
     """What `x.shape[0]` gives. A result that used it would change with the number of rows evaluated at once."""
 
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
         raise Unsupported("the batch's size, which differs in evaluation; take a mean with axis=0")
 
     __array_ufunc__ = __index__ = __int__ = __float__ = _refuse
@@ -33,7 +35,7 @@ class Matrix(np.lib.mixins.NDArrayOperatorsMixin):
         self.value, self.dims = value, value.extent if dims is None else dims
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple[int | _BatchSize, ...]:
         return tuple(_BatchSize() if size == BATCH else size for size in self.dims)
 
     @property
@@ -51,15 +53,20 @@ class Matrix(np.lib.mixins.NDArrayOperatorsMixin):
             raise Unsupported(".T other than as a factor of @")
         return self.value
 
-    def dot(self, other: Any) -> Matrix:
+    def dot(self, other: object) -> Matrix:
         return _product(self, other)
 
-    def astype(self, dtype: Any) -> Matrix:
+    def astype(self, dtype: DTypeLike) -> Matrix:
         return Matrix(self.upright.astype(dtype), self.dims)
 
     def _axes(self, axis: int | None) -> list[int]:
         """The axes of `value` that NumPy's `axis` stands for."""
-        own = [ROWS] if self.dims == (BATCH,) else [ROWS, COLUMNS][2 - self.ndim :]
+        if self.ndim == 2:
+            own = [ROWS, COLUMNS]
+        elif self.ndim == 1:
+            own = [ROWS] if self.dims == (BATCH,) else [COLUMNS]
+        else:
+            own = []
         if axis is None:
             return own[::-1]
         if not isinstance(axis, int) or not -self.ndim <= axis < self.ndim:
@@ -97,7 +104,7 @@ class Matrix(np.lib.mixins.NDArrayOperatorsMixin):
     def std(self, axis: int | None = None, *, keepdims: bool = False) -> Matrix:
         return self.var(axis, keepdims=keepdims) ** 0.5
 
-    def __getitem__(self, index: Any) -> Matrix:
+    def __getitem__(self, index: object) -> Matrix:
         rows, columns = index if isinstance(index, tuple) and len(index) == 2 else (None, None)
         if rows is Ellipsis or (isinstance(rows, slice) and rows == slice(None)):
             width = self.value.extent[1]
@@ -110,14 +117,13 @@ class Matrix(np.lib.mixins.NDArrayOperatorsMixin):
                 return Matrix(structure.cut(self.upright, first, first + 1), self.dims[:1])
         raise Unsupported("an index other than a stretch of columns, as in x[:, 2:5]")
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__":
-            raise Unsupported(f"np.{ufunc.__name__}.{method}")
-        if options:
-            raise Unsupported(f"np.{ufunc.__name__} in place (write x = x + y, not x += y)")
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: object) -> Matrix:
+        require_plain_call(ufunc, method, options)
         return _product(*inputs) if ufunc is np.matmul else _elementwise(ufunc, inputs)
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: FormulaFunction, types: object, arguments: Sequence[Operand], options: Mapping[str, object]
+    ) -> Matrix | list[Matrix]:
         name = function.__name__
         if name in FUNCTIONS:
             return FUNCTIONS[name](*arguments, **options)
@@ -134,14 +140,16 @@ class Matrix(np.lib.mixins.NDArrayOperatorsMixin):
     def __float__(self) -> float:
         return float(self.value)
 
-    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+    def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise Unsupported("conversion to an array")
 
-    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+    def __setitem__(self, index: object, value: object) -> NoReturn:
         raise Unsupported("assignment to part of an array; use np.where or np.hstack")
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(name) if name.startswith("_") else Unsupported(f".{name}")
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise Unsupported(f".{name}")
 
 
 def _mean(x: Value, axis: int) -> Value:
@@ -169,7 +177,16 @@ def _broadcast(shapes: Sequence[Shape]) -> Shape:
     return tuple(own.pop() for own in sizes)
 
 
-def _elementwise(function: Any, inputs: Sequence[Any]) -> Matrix:
+def _extent_of(dims: Shape) -> Extent:
+    """The rows and columns in which an array of this shape lies."""
+    if len(dims) == 2:
+        return dims[0], dims[1]
+    if dims == (BATCH,):
+        return BATCH, 1
+    return 1, dims[0] if dims else 1
+
+
+def _elementwise(function: FormulaFunction, inputs: Sequence[Operand]) -> Matrix:
     matrices = [x for x in inputs if isinstance(x, Matrix)]
     if not matrices:  # They are inside a list, as np.stack takes them.
         raise Unsupported(f"np.{function.__name__}")
@@ -178,20 +195,21 @@ def _elementwise(function: Any, inputs: Sequence[Any]) -> Matrix:
     dims = _broadcast([x.dims for x in matrices])
     if function is np.divide and isinstance(values[1], Value) and values[1].extent != result.extent:
         result = values[0] * (1 / values[1])  # One division for a whole row or column.
-    extent = (BATCH, 1) if dims == (BATCH,) else (1, 1, *dims)[-2:]
+    extent = _extent_of(dims)
     return Matrix(result if result.extent == extent else structure.spread(result, *extent), dims)
 
 
-def _product(a: Any, b: Any) -> Matrix:
+def _product(a: object, b: object) -> Matrix:
     if not isinstance(a, Matrix) or not isinstance(b, Matrix):
         raise Unsupported("an array constant")
     if b.ndim != 2 or a.dims in ((), (BATCH,)):
         raise Unsupported(f"@ on the shapes {shown(a.dims)} and {shown(b.dims)}; {KEEP_DIMS}")
     value = structure.product(a.value, b.value)
-    return Matrix(structure.statistic(value) if b.dims[0] == BATCH else value, value.extent[2 - a.ndim :])
+    dims = value.extent if a.ndim == 2 else value.extent[1:]
+    return Matrix(structure.statistic(value) if b.dims[0] == BATCH else value, dims)
 
 
-def _concatenate(parts: Sequence[Any], axis: int = 0) -> Matrix:
+def _concatenate(parts: Sequence[Operand], axis: int = 0) -> Matrix:
     if axis not in (1, -1) or not all(isinstance(part, Matrix) and part.ndim == 2 for part in parts):
         raise Unsupported("a join other than of matrices side by side, with axis=1")
     return Matrix(structure.join(*(part.upright for part in parts)))
@@ -207,7 +225,7 @@ def _norm(x: Matrix, *, axis: int | None = None, keepdims: bool = False) -> Matr
     return (x * x).sum(axis, keepdims=keepdims) ** 0.5
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Matrix | list[Matrix]]] = {
     **{name: getattr(Matrix, name) for name in ("sum", "mean", "max", "min", "var", "std")},
     "norm": _norm,
     "dot": _product,
@@ -217,7 +235,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def no_gradient(x: Any) -> Any:
+def no_gradient(x: Operand) -> Operand:
     """x, which the derived backward pass takes for a constant. For a layer's or a loss's code."""
     return Matrix(structure.held(x.upright), x.dims) if isinstance(x, Matrix) else x
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodl.autodiff import structure
 from zerodl.autodiff.structure import BATCH, Extent
 from zerodl.backends.formulas import ARITHMETIC, Formula, Value, formula_of, step_values
+from zerodl.backends.operands import Operand
 
 # These are computed again wherever they are needed, which is faster than a trip through memory.
 CHEAP = (ARITHMETIC - {"divide"}) | {"constant", "convert", "where", "absolute", "floor", "spread"}
@@ -26,7 +27,7 @@ class Elementwise:
     def __name__(self) -> str:
         return f"of {self.layer}"
 
-    def __call__(self, *inputs: Any) -> tuple[Any, ...]:
+    def __call__(self, *inputs: Operand) -> tuple[Operand, ...]:
         values = step_values(self.formula, inputs)
         return tuple(values[at] for at in self.formula.outputs)
 
@@ -48,8 +49,8 @@ class Program:
     def __init__(self, name: str, formula: Formula, extents: Sequence[Extent]) -> None:
         self.name, self.steps, self.outputs = name, formula.steps, formula.outputs
         self.extents = [value.extent for value in structure.replayed(formula, extents)]
-        self.inputs = {step[2][0]: at for at, step in enumerate(self.steps) if step[0] == "input"}
-        self.statistics = [at for at, step in enumerate(self.steps) if step[0] == "statistic"]
+        self.inputs = {step.arguments[0]: at for at, step in enumerate(self.steps) if step.operation == "input"}
+        self.statistics = [at for at, step in enumerate(self.steps) if step.operation == "statistic"]
         self.stored = set(self.outputs)
         for at, (operation, kind, _) in enumerate(self.steps):
             operands = structure.operands(self.steps[at])
@@ -59,12 +60,14 @@ class Program:
             if kind == "f" and operation not in CHEAP:
                 self.stored.add(at)
             # A row or a column is worth computing once, before it is repeated.
-            smaller = [own for own in operands if self.extents[own] != self.extents[at]]
-            self.stored |= {own for own in smaller if self.steps[own][1] == "f" and self.steps[own][0] != "constant"}
+            for own in operands:
+                is_smaller = self.extents[own] != self.extents[at]
+                if is_smaller and self.steps[own].kind == "f" and self.steps[own].operation != "constant":
+                    self.stored.add(own)
         self._stages: dict[tuple[tuple[int, ...], frozenset[int]], list[Stage]] = {}
 
     def _is_elementwise(self, at: int) -> bool:
-        operation = self.steps[at][0]
+        operation = self.steps[at].operation
         return operation == "spread" or (operation != "input" and operation not in structure.MAKERS)
 
     def _reads(self, at: int) -> list[int]:

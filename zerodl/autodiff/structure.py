@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from zerodl.backends.formulas import Formula, Unsupported, Value, as_float
+from zerodl.backends.formulas import Formula, FormulaStep, Unsupported, Value, as_float
 
 Extent = tuple[int, int]
 BATCH = 0  # As a number of rows: however many the batch has.
@@ -96,7 +95,7 @@ def join(*parts: Value) -> Value:
     return Value("join", "f", *map(as_float, parts), extent=(parts[0].extent[0], sum(x.extent[1] for x in parts)))
 
 
-def spread(x: Any, rows: int, cols: int) -> Value:
+def spread(x: Value | float, rows: int, cols: int) -> Value:
     """Repeat a row, a column or a number up to this extent."""
     value = as_float(x)
     if value.extent == (rows, cols):
@@ -111,7 +110,7 @@ _MAKERS: tuple[Callable[..., Value], ...] = (
 MAKERS = {maker.__name__: maker for maker in _MAKERS}
 
 
-def operands(step: tuple[str, str, tuple[Any, ...]]) -> tuple[int, ...]:
+def operands(step: FormulaStep) -> tuple[int, ...]:
     """The earlier steps that a step reads. Its other arguments are plain numbers."""
     operation, _, arguments = step
     if operation in ("input", "constant", "number"):

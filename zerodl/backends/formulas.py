@@ -29,6 +29,13 @@ class Unsupported(Exception):
     """The formula used an operation, named in the message, that no backend compiles."""
 
 
+def require_plain_call(ufunc: np.ufunc, method: str, options: Mapping[str, object]) -> None:
+    if method != "__call__":
+        raise Unsupported(f"np.{ufunc.__name__}.{method}")
+    if options:
+        raise Unsupported(f"np.{ufunc.__name__} in place (write x = x + y, not x += y)")
+
+
 class Value(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands in for an array, and remembers how it was computed.
 
@@ -46,10 +53,7 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
         return Value("view", np.dtype(dtype).kind, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: object) -> Value:
-        if method != "__call__":
-            raise Unsupported(f"np.{ufunc.__name__}.{method}")
-        if options:
-            raise Unsupported(f"np.{ufunc.__name__} in place (write x = x + y, not x += y)")
+        require_plain_call(ufunc, method, options)
         return _call(ufunc, inputs)
 
     def __array_function__(
@@ -121,6 +125,8 @@ def _extreme(a: Operand, b: Operand, beaten: Callable[[Operand, Operand], Operan
 
 
 def _power(x: Operand, n: Operand) -> Operand:
+    if not isinstance(n, Value) and np.ndim(n):
+        raise Unsupported("an array constant")
     if not isinstance(n, Value) and n == 0.5:
         return np.sqrt(x)
     if isinstance(n, Value) or n != int(n):

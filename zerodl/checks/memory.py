@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from zerodl.checks.errors import InputError
 
+FLOAT_BYTES = 4
+GIB = 1 << 30
 SHARE = 1 / 3  # The rest is for the copies that reading, splitting and storing make.
 
 
@@ -63,9 +65,10 @@ def limit_in_words() -> str:
     import psutil
 
     capped = ", under the cap on this process" if total_bytes() < psutil.virtual_memory().total else ""
-    return f"the limit is a third of this machine's memory, {limit_bytes() / 2**30:.1f} GiB{capped}"
+    return f"the limit is a third of this machine's memory, {limit_bytes() / GIB:.1f} GiB{capped}"
 
 
 def require(floats: float, what: str) -> None:
-    if 4 * floats > limit_bytes():
-        raise InputError(f"{what} would take {4 * floats / 2**30:,.1f} GiB as float32; {limit_in_words()}")
+    needed_bytes = FLOAT_BYTES * floats
+    if needed_bytes > limit_bytes():
+        raise InputError(f"{what} would take {needed_bytes / GIB:,.1f} GiB as float32; {limit_in_words()}")

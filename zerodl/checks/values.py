@@ -9,16 +9,19 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TypeGuard, TypeVar
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 
-Check = Callable[[Any], Any]
+Check = Callable[[object], Setting]
+Checked = TypeVar("Checked")
+Made = TypeVar("Made")
 FLOAT32_MAX = 3.4e38
 LONGEST_FOLDER_NAME = 200  # Bytes. File systems allow 255, and a suffix may be added.
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Setting:
     """NumPy's numbers and arrays as Python's, and a path as text."""
     if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         return value.tolist()
@@ -27,11 +30,11 @@ def plain(value: Any) -> Any:
     return value
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def as_tuple(value: Any) -> tuple[Any, ...]:
+def as_tuple(value: object) -> tuple[Setting, ...]:
     """A sequence's items, or a lone value as the only item."""
     items = value if isinstance(value, list | tuple | range) else [value]
     return tuple(map(plain, items))
@@ -42,7 +45,7 @@ class Whole:
     low: int
     high: float = 10**12
 
-    def __call__(self, value: Any) -> int:
+    def __call__(self, value: object) -> int:
         if is_number(value) and value > self.high:
             raise ValueError(f"a whole number from {self.low} to {self.high:,}")
         if not is_number(value) or not self.low <= value < math.inf or value != int(value):
@@ -55,7 +58,7 @@ class Number:
     words: str = ""
     allowed: Callable[[float], bool] = math.isfinite
 
-    def __call__(self, value: Any) -> float:
+    def __call__(self, value: object) -> float:
         if not (is_number(value) and abs(value) <= FLOAT32_MAX and self.allowed(value)):
             raise ValueError(f"a finite number {self.words}".strip())
         return float(value) + 0.0  # The sum turns -0.0 into 0.0.
@@ -67,8 +70,8 @@ share = Number("from 0 to below 1", lambda x: 0 <= x < 1)
 any_number = Number()
 
 
-def one_of(*choices: str) -> Check:
-    def check(value: Any) -> str:
+def one_of(*choices: str) -> Callable[[object], str]:
+    def check(value: object) -> str:
         if not isinstance(value, str) or value not in choices:
             raise ValueError(joined(choices, "or"))
         return value
@@ -77,7 +80,7 @@ def one_of(*choices: str) -> Check:
 
 
 def or_auto(inner: Check) -> Check:
-    def check(value: Any) -> Any:
+    def check(value: object) -> Setting:
         try:
             return value if value == "auto" else inner(value)
         except ValueError as error:
@@ -86,52 +89,52 @@ def or_auto(inner: Check) -> Check:
     return check
 
 
-def flag(value: Any) -> bool:
+def flag(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError("true or false")
     return value
 
 
-def text(value: Any) -> str:
+def text(value: object) -> str:
     if not (isinstance(value, str) or is_number(value)) or value == "" or "${" in str(value):
         raise ValueError("some text, without ${...}")
     return str(value)
 
 
-def names(value: Any) -> tuple[str, ...]:
+def names(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(text, as_tuple(value))))
 
 
-def seed_list(value: Any) -> tuple[int, ...]:
+def seed_list(value: object) -> tuple[int, ...]:
     return tuple(sorted(set(map(Whole(0), as_tuple(value)))))
 
 
-def column(value: Any) -> str | int:
+def column(value: object) -> str | int:
     """A name, or a position."""
     if isinstance(value, int) and not isinstance(value, bool):
         return value
     return text(value)
 
 
-def columns(value: Any) -> tuple[str | int, ...]:
+def columns(value: object) -> tuple[str | int, ...]:
     return tuple(sorted(set(map(column, as_tuple(value))), key=str))
 
 
-def widths(value: Any) -> tuple[int, ...]:
+def widths(value: object) -> tuple[int, ...]:
     try:
         return tuple(map(Whole(1), as_tuple(value)))
     except ValueError:
         raise ValueError("a width from 1, or a list of widths such as [16,16]; [] is a linear model") from None
 
 
-def folder_name(value: Any) -> str:
+def folder_name(value: object) -> str:
     name = text(value)
     if re.search(r"^\.|[/\\\0]", name) or len(name.encode()) > LONGEST_FOLDER_NAME or name == "runs.sqlite":
         raise ValueError("a short folder name with no slash or leading dot; out= chooses where it goes")
     return name
 
 
-def require(name: str, value: Any, check: Check) -> Any:
+def require(name: str, value: object, check: Callable[[object], Checked]) -> Checked:
     """The value as `check` spells it, or an error that names the setting."""
     value = plain(value)
     try:
@@ -140,7 +143,7 @@ def require(name: str, value: Any, check: Check) -> Any:
         raise InputError(f"{name}={show(value)} must be {error}") from None
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """A value as it is typed on the command line."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(show, value))}]"
@@ -160,10 +163,11 @@ def joined(words: Iterable[str], last: str = "and") -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    return "".join(f"did you mean {match}? " for match in difflib.get_close_matches(word, list(known), 1))
+    matches = difflib.get_close_matches(word, list(known), 1)
+    return f"did you mean {matches[0]}? " if matches else ""
 
 
-def function_for(key: str, choice: Any, built_in: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:
+def function_for(key: str, choice: object, built_in: Mapping[str, Callable[..., Made]]) -> Callable[..., Made]:
     """The caller's own function, or the built-in one of that name."""
     function = built_in.get(choice) if isinstance(choice, str) else choice
     if not callable(function):

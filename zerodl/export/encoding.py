@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from zerodl.backends.operands import Operand
 from zerodl.data import names
 from zerodl.data.encoding.calendar import DAY, YEAR, Calendar
 from zerodl.data.encoding.categories import Categories
@@ -22,7 +24,7 @@ LARGEST = 1e38
 
 class Input(NamedTuple):
     name: str
-    dtype: Any
+    dtype: DTypeLike
     shape: tuple[int, ...] = (1,)  # Of one row.
 
 
@@ -35,20 +37,22 @@ def inputs_of(encoder: Encoder) -> dict[str, Input]:
     if not schema.columns:
         dtype = np.float64 if is_offset.any() else np.float32
         return {WHOLE_ROWS: Input(WHOLE_ROWS, dtype, tuple(schema.axes or [schema.width]))}
-    types: dict[str, Any] = dict(zip(schema.numbers, np.where(is_offset, "float64", "float32").tolist(), strict=True))
+    types: dict[str, DTypeLike] = dict(
+        zip(schema.numbers, np.where(is_offset, "float64", "float32").tolist(), strict=True)
+    )
     types |= dict.fromkeys(encoder.categories, object) | dict.fromkeys(encoder.dates, np.float64)
     return {name: Input(f"{name} (input)" if name in OUTPUTS else name, types[name]) for name in schema.features}
 
 
-def _tamed(x: Any, limit: Any) -> Any:
+def _tamed(x: Operand, limit: Operand) -> Operand:
     return np.where(abs(x) > limit, np.sign(x) * (limit + np.log1p(abs(x) - limit)), x)
 
 
-def _straightened(x: Any, knee: Any, center: Any, slope: Any) -> Any:
+def _straightened(x: Operand, knee: Operand, center: Operand, slope: Operand) -> Operand:
     return np.where(knee > 0, (np.arcsinh(x) - center) * slope, x)
 
 
-def _shifted(graph: Graph, x: Tensor, origin: Any, factor: Any) -> Tensor:
+def _shifted(graph: Graph, x: Tensor, origin: ArrayLike, factor: ArrayLike) -> Tensor:
     """(x - origin) * factor for float64s, which is then small enough for a float32."""
     scaled = graph.node("Mul", graph.node("Sub", x, np.asarray(origin, float)), np.asarray(factor, float))
     return graph.node("Clip", graph.cast(scaled, np.float32), -LARGEST, LARGEST)
@@ -80,11 +84,11 @@ def _one_hot(graph: Graph, block: Categories, texts: Tensor) -> Tensor:
     return graph.one_hot(found, block.width)
 
 
-def _remainder(x: Any, divisor: int) -> Any:
+def _remainder(x: Operand, divisor: int) -> Operand:
     return x - divisor * np.floor(x / divisor)
 
 
-def _month(days: Any) -> Any:
+def _month(days: Operand) -> Operand:
     """From 0, for days since 1970. The calendar repeats after 146,097 days, and its years are counted from March."""
     day = _remainder(days + 719_468, 146_097)
     year = np.floor((day - np.floor(day / 1460) + np.floor(day / 36_524) - np.floor(day / 146_096)) / 365)

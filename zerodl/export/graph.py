@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from zerodl.backends.formulas import TYPES, Formula, trace
+from zerodl.backends.operands import FormulaFunction
 from zerodl.checks.errors import InputError
 
 Tensor = str  # Its name in the graph.
@@ -35,7 +36,7 @@ OPERATORS = {
 }
 
 
-def element_type(dtype: Any) -> int:
+def element_type(dtype: DTypeLike) -> int:
     return TensorProto.STRING if np.dtype(dtype).kind in "OU" else helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
@@ -46,19 +47,19 @@ class Graph:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def constant(self, values: Any) -> Tensor:
+    def constant(self, values: ArrayLike) -> Tensor:
         array = np.asarray(values, np.float32 if type(values) in (int, float) else None)
         name = f"zerodl/constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(array.astype(object) if array.dtype.kind == "U" else array, name))
         return name
 
-    def node(self, operator: str, *inputs: Any, name: str | None = None, **attributes: Any) -> Tensor:
+    def node(self, operator: str, *inputs: Tensor | ArrayLike, name: str | None = None, **attributes: object) -> Tensor:
         names = [own if isinstance(own, str) else self.constant(own) for own in inputs]
         name = name or f"zerodl/{operator}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name
 
-    def cast(self, x: Tensor, dtype: Any) -> Tensor:
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
         return self.node("Cast", x, to=element_type(dtype))
 
     def reshape(self, x: Tensor, *shape: int) -> Tensor:
@@ -84,7 +85,7 @@ class Graph:
             raise InputError(f"this model cannot be exported: its network uses {what}, which ONNX lacks")
         return self.node(OPERATORS[operation], *operands)
 
-    def steps(self, formula: Formula, inputs: Sequence[Any]) -> list[Tensor]:
+    def steps(self, formula: Formula, inputs: Sequence[Tensor | ArrayLike]) -> list[Tensor]:
         values: list[Tensor] = []
         for operation, kind, arguments in formula.steps:
             if operation == "input":
@@ -96,6 +97,6 @@ class Graph:
                 values.append(self._step(operation, kind, [values[at] for at in arguments]))
         return [values[at] for at in formula.outputs]
 
-    def formula(self, function: Callable[..., Any], *inputs: Any) -> Tensor:
+    def formula(self, function: FormulaFunction, *inputs: Tensor | ArrayLike) -> Tensor:
         """An elementwise function of float32s."""
         return self.steps(trace(function, len(inputs), for_compiling=False), inputs)[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 import numpy as np
+from numpy.typing import DTypeLike
 from onnx import ModelProto, ValueInfoProto, helper
 
 import zerodl
@@ -19,7 +20,7 @@ from zerodl.networks.saved import SavedModel
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8  # Those of ONNX 1.12, so that older runtimes read the file too.
 
 
-def _declared(name: str, dtype: np.dtype | type, shape: tuple[int, ...]) -> ValueInfoProto:
+def _declared(name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, element_type(dtype), ["n", *shape])
 
 
@@ -34,6 +35,7 @@ def _mean_outputs(graph: Graph, model: SavedModel, inputs: dict[str, Input]) -> 
         else:
             outputs = graph.node("Softmax", outputs, axis=1)
         total = graph.node("Add", total, outputs) if total else outputs
+    assert total, "a model has at least one member"
     return graph.node("Div", total, np.array(len(model.members), np.float32 if model.classes else np.float64))
 
 
@@ -77,7 +79,8 @@ def converted(model: SavedModel) -> tuple[ModelProto, list[str]]:
     if model.problem:
         raise InputError(f"this model cannot be exported: {model.problem}")
     graph, inputs = Graph(), encoding.inputs_of(model.encoder)
-    outputs = (_class_outputs if model.classes else _target_outputs)(graph, model, _mean_outputs(graph, model, inputs))
+    means = _mean_outputs(graph, model, inputs)
+    outputs = _class_outputs(graph, model, means) if model.classes else _target_outputs(graph, model, means)
     notes = _left_to_the_caller(model, inputs)
     exported = helper.make_model(
         helper.make_graph(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from zerodl.backends.ops import Buffer, Immediate, Ops
 from zerodl.backends.windows import Window
@@ -21,6 +21,9 @@ class Parameter(NamedTuple):
 
 
 class Layer:
+    # Each kind of layer has its own arguments for these.
+    forward: Callable[..., Buffer]
+    backward: Callable[..., Buffer]
     training = True  # Batch norm and dropout act differently when this is False.
 
     def __init__(self, ops: Ops | None = None) -> None:
@@ -36,8 +39,9 @@ class Layer:
         return self._buffers[name]
 
     def parameter(self, name: str, shape: Sequence[int], fill: float, kind: str) -> tuple[Buffer, Buffer]:
-        self.parameters[name] = Parameter(self.ops.buffer(shape, fill), self.ops.buffer(shape), kind)
-        return self.parameters[name][:2]
+        value, gradient = self.ops.buffer(shape, fill), self.ops.buffer(shape)
+        self.parameters[name] = Parameter(value, gradient, kind)
+        return value, gradient
 
     def filled(self, shape: tuple[int, int], fill: float) -> Buffer:
         """A constant matrix."""
@@ -63,13 +67,13 @@ class Layer:
         """The rows that meet the weights `name` in a product, when the layer is given `x`. None if there are none."""
         return x
 
-    def rows(self, x: Any, width: int) -> Buffer:
+    def rows(self, x: Buffer, width: int) -> Buffer:
         x = self.ops.accept(x)
         if len(x.shape) != 2 or x.shape[1] != width:
             raise InputError(f"{type(self).__name__} takes rows of {width} numbers, but got shape {x.shape}")
         return x
 
-    def pair(self, x: Any, y: Any) -> tuple[Buffer, Buffer]:
+    def pair(self, x: Buffer, y: Buffer) -> tuple[Buffer, Buffer]:
         x, y = self.ops.accept(x), self.ops.accept(y)
         if x.shape != y.shape:
             raise InputError(f"{type(self).__name__} takes two inputs of one shape, but got {x.shape} and {y.shape}")

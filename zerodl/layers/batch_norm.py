@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
+from zerodl.backends.operands import Operand
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.backends.windows import Window
 from zerodl.checks.errors import InputError
@@ -42,7 +42,7 @@ class BatchNorm(Layer):
         repeated = self.ops.map(np.positive, row, out=self.buffer("repeated", (self.pixels.places, row.shape[1])))
         return self.fold(f"{name} everywhere", repeated, self.pixels)
 
-    def forward(self, x: Any) -> Buffer:
+    def forward(self, x: Buffer) -> Buffer:
         ops, x = self.ops, self.rows(x, self.pixels.width)
         if self.training:
             mean, variance = self._measure(x)
@@ -67,20 +67,30 @@ class BatchNorm(Layer):
         squares = ops.map(lambda x, mean: np.square(x - mean), x, center, out=self.buffer("squares", x.shape))
         ops.map(operator.mul, self._channel_sums(squares, variance), self.share, out=variance)
 
-        def follow(old_mean: Any, old_variance: Any, mean: Any, variance: Any, share: Any) -> Any:
+        def follow(
+            old_mean: Operand, old_variance: Operand, mean: Operand, variance: Operand, share: Operand
+        ) -> Operand:
             pairs = (old_mean, mean), (old_variance, variance / (1 - share))
             return tuple(old + self.MOMENTUM * (new - old) for old, new in pairs)
 
         ops.map(follow, self.mean, self.variance, mean, variance, self.share, out=(self.mean, self.variance))
         return center, variance
 
-    def backward(self, dy: Any) -> Buffer:
+    def backward(self, dy: Buffer) -> Buffer:
         dy = self.rows(dy, self.pixels.width)
         weighted = self.ops.map(operator.mul, dy, self.unit, out=self.buffer("weighted", dy.shape))
         dgamma = self._everywhere("dgamma", self._channel_sums(weighted, self.dgamma))
         dbeta = self._everywhere("dbeta", self._channel_sums(dy, self.dbeta))
 
-        def dx(dy: Any, unit: Any, gamma: Any, inverse_std: Any, dgamma: Any, dbeta: Any, share: Any) -> Any:
+        def dx(
+            dy: Operand,
+            unit: Operand,
+            gamma: Operand,
+            inverse_std: Operand,
+            dgamma: Operand,
+            dbeta: Operand,
+            share: Operand,
+        ) -> Operand:
             return gamma * inverse_std * (dy - share * (dbeta + unit * dgamma))
 
         inputs = dy, self.unit, self.scale, self.inverse_std, dgamma, dbeta, self.share

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
+from zerodl.backends.operands import Operand
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.layers.base import Layer
 from zerodl.layers.basic import Affine
@@ -14,14 +14,14 @@ from zerodl.layers.traced import Traced
 Visit = Callable[[Layer, Buffer], None]
 
 
-def _sum(first: Any, *others: Any) -> Any:
+def _sum(first: Operand, *others: Operand) -> Operand:
     return sum(others, first)
 
 
 class Chain:
     """After the passes, `outputs` and `passed` have each layer's output, and the gradient of its input."""
 
-    def __init__(self, layers: Sequence[Any]) -> None:
+    def __init__(self, layers: Sequence[Layer]) -> None:
         self.layers = layers
         self.outputs: dict[Layer, Buffer] = {}
         self.passed: dict[Layer, Buffer] = {}

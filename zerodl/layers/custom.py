@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from zerodl import initializers
 from zerodl.autodiff import structure
 from zerodl.autodiff.matrix import Matrix, stand_ins, tracing
 from zerodl.autodiff.structure import BATCH, Extent, shown
 from zerodl.backends.formulas import Value, as_float, formula_of
+from zerodl.backends.operands import FormulaFunction
 from zerodl.checks import values
 from zerodl.checks.errors import InputError
 from zerodl.layers.base import BIAS, SCALE, WEIGHT
@@ -53,8 +53,8 @@ class Layer:
     and is checked against the derived one.
     """
 
-    forward: Any
-    backward: Any = None
+    forward: FormulaFunction
+    backward: FormulaFunction | None = None
 
     def parameters(self, width: int) -> Mapping[str, Declared]:
         """By name, each made by `weight`, `bias` or `scale`."""
@@ -71,7 +71,7 @@ def _parameters(layer: Layer, width: int) -> dict[str, Declared]:
     return dict(declared)
 
 
-def _output(y: Any) -> Value:
+def _output(y: object) -> Value:
     if not isinstance(y, Matrix):
         raise InputError(f"forward must return an array that is computed from x, not {type(y).__name__}")
     if y.ndim != 2 or y.dims[0] != BATCH:
@@ -79,9 +79,10 @@ def _output(y: Any) -> Value:
     return as_float(y.upright)
 
 
-def _gradients(returned: Any, extents: Mapping[str, Extent]) -> list[Value]:
-    gradients = list(returned) if isinstance(returned, tuple | list) else [returned]
-    if len(gradients) != len(extents) or not all(isinstance(own, Matrix) for own in gradients):
+def _gradients(returned: object, extents: Mapping[str, Extent]) -> list[Value]:
+    items = returned if isinstance(returned, tuple | list) else [returned]
+    gradients = [item for item in items if isinstance(item, Matrix)]
+    if not len(items) == len(gradients) == len(extents):
         raise InputError(f"backward must return the gradients of {values.joined(extents)}, in that order")
     for gradient, (name, extent) in zip(gradients, extents.items(), strict=True):
         if gradient.upright.extent != extent:

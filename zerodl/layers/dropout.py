@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
+from zerodl.backends.operands import Operand
 from zerodl.backends.ops import COUNT, Buffer, Ops
 from zerodl.layers.base import Layer
 from zerodl.layers.counting import SPAN, random_number
 
 
-def _gain(cell: Any, key: Any, clock: Any, rate: Any) -> Any:
+def _gain(cell: Operand, key: Operand, clock: Operand, rate: Operand) -> Operand:
     return (random_number(cell, key, clock) >= rate * SPAN) * (1 / (1 - rate))
 
 
@@ -26,7 +26,7 @@ class Dropout(Layer):
         super().__init__(ops)
         self.rate, self.key, self.clock = (self.ops.buffer((1, 1), value) for value in (rate, key, 0))
 
-    def forward(self, x: Any) -> Buffer:
+    def forward(self, x: Buffer) -> Buffer:
         x = self.ops.accept(x)
         if not self.training:
             return x
@@ -35,5 +35,5 @@ class Dropout(Layer):
         self.gain = self.ops.map(_gain, *inputs, out=self.buffer("gain", x.shape))
         return self.ops.map(operator.mul, x, self.gain, out=self.buffer("y", x.shape))
 
-    def backward(self, dy: Any) -> Buffer:
+    def backward(self, dy: Buffer) -> Buffer:
         return self.ops.map(operator.mul, self.ops.accept(dy), self.gain, out=self.buffer("dx", self.gain.shape))

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import partial
 from types import FunctionType
-from typing import Any
 
 from zerodl.backends.slopes import DerivedSlope
 
 MOST_NESTED = 8  # A function's closure may hold the function itself.
 
 
-def likeness(value: Any, depth: int = MOST_NESTED) -> Hashable:
+def likeness(value: object, depth: int = MOST_NESTED) -> Hashable:
     """Equal for functions with the same code that close over the same values."""
     if isinstance(value, tuple | list):
         return tuple(likeness(item, depth) for item in value)

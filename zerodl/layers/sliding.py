@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.backends.windows import Window
 from zerodl.layers.base import Layer
@@ -25,11 +23,11 @@ class Convolution(Layer):
     def multiplied_by(self, name: str, x: Buffer) -> Buffer:
         return self.unfold("patches", x, self.window)
 
-    def forward(self, x: Any) -> Buffer:
+    def forward(self, x: Buffer) -> Buffer:
         patches = self.unfold("patches", self.rows(x, self.window.width), self.window)
         return self.fold("y", self.affine.forward(patches), self.pixels)
 
-    def backward(self, dy: Any, need_dx: bool = True) -> Buffer:
+    def backward(self, dy: Buffer, need_dx: bool = True) -> Buffer:
         by_pixel = self.unfold("dy", self.rows(dy, self.pixels.width), self.pixels)
         dpatches = self.affine.backward(by_pixel, need_dx)
         return self.fold("dx", dpatches, self.window) if need_dx else None
@@ -42,13 +40,13 @@ class Pooling(Layer):
         super().__init__(ops)
         self.window, self.largest = window, largest
 
-    def forward(self, x: Any) -> Buffer:
+    def forward(self, x: Buffer) -> Buffer:
         x = self.rows(x, self.window.width)
         shape = x.shape[0], self.window.places * self.window.channels
         self.choice = self.buffer("choice", shape) if self.largest else None
         return self.ops.pool(x, self.window, self.buffer("y", shape), self.choice)
 
-    def backward(self, dy: Any) -> Buffer:
+    def backward(self, dy: Buffer) -> Buffer:
         dy = self.ops.accept(dy)
         return self.ops.unpool(dy, self.choice, self.window, self.buffer("dx", (dy.shape[0], self.window.width)))
 
@@ -56,8 +54,8 @@ class Pooling(Layer):
 class Flatten(Layer):
     """An image is a row already, so only the layers after this one see a difference."""
 
-    def forward(self, x: Any) -> Buffer:
+    def forward(self, x: Buffer) -> Buffer:
         return self.ops.accept(x)
 
-    def backward(self, dy: Any) -> Buffer:
+    def backward(self, dy: Buffer) -> Buffer:
         return self.ops.accept(dy)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from zerodl import initializers
 from zerodl.backends.ops import Ops
@@ -12,14 +12,14 @@ from zerodl.checks import values
 from zerodl.checks.errors import InputError
 from zerodl.layers import Convolution, Flatten, Layer, Pooling
 from zerodl.layers.base import WEIGHT
-from zerodl.layers.specs import Declared, LayerSpec
+from zerodl.layers.specs import Declared, LayerSpec, own_initializer
 from zerodl.specs.config import checked
 from zerodl.specs.shapes import Shape, in_words, width_of
 
 Extent = int | tuple[int, ...]  # One number for every axis, or (down, across).
 
 
-def _extent(name: str, given: Any, least: int) -> Extent:
+def _extent(name: str, given: object, least: int) -> Extent:
     sizes = [values.require(name, size, values.Whole(least)) for size in values.as_tuple(values.plain(given))]
     if len(sizes) not in (1, 2):
         raise InputError(f"{name}={values.show(given)} must be one whole number, or two: down and across")
@@ -63,13 +63,13 @@ class ConvSpec(LayerSpec):
     stride: Extent = 1
     padding: Extent = 0
     bias: bool = True
-    init: Any = None
+    init: str | initializers.Initializer | None = None
 
     def __post_init__(self) -> None:
         self._set(channels=values.require("channels", self.channels, values.Whole(1)), bias=checked("bias", self.bias))
         self._set(kernel=_extent("kernel", self.kernel, 1), stride=_extent("stride", self.stride, 1))
         self._set(padding=_extent("padding", self.padding, 0))
-        self._set(init=None if self.init is None else initializers.chosen(self.init))
+        self._set(init=own_initializer(self.init))
 
     def window(self, shape: Shape) -> Window:
         return _window("a convolution", shape, self.kernel, self.stride, self.padding)
@@ -79,7 +79,7 @@ class ConvSpec(LayerSpec):
 
     def drawn(self, shape: Shape) -> dict[str, Declared]:
         window = self.window(shape)
-        return {"w": Declared((window.patch, self.channels), self.init, WEIGHT, window.area)}
+        return {"w": Declared((window.patch, self.channels), own_initializer(self.init), WEIGHT, window.area)}
 
     def uses(self, shape: Shape) -> int:
         return self.window(shape).places

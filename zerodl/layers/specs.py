@@ -34,10 +34,15 @@ class Declared(NamedTuple):
         return not isinstance(self.start, float)
 
 
+def own_initializer(choice: str | initializers.Initializer | None) -> initializers.Initializer | None:
+    """None leaves the layer to the run's initializer."""
+    return None if choice is None else initializers.chosen(choice)
+
+
 class Spec:
     """Specs are equal where they do the same, even if their functions were made apart."""
 
-    def _set(self, **values: Any) -> None:
+    def _set(self, **values: object) -> None:
         vars(self).update(values)
 
     def _likeness(self) -> Hashable:
@@ -91,17 +96,17 @@ class AffineSpec(LayerSpec):
     kind = "affine"
     width: int
     bias: bool = True
-    init: Any = None
+    init: str | initializers.Initializer | None = None
 
     def __post_init__(self) -> None:
         self._set(width=require("width", self.width, Whole(1)), bias=checked("bias", self.bias))
-        self._set(init=None if self.init is None else initializers.chosen(self.init))
+        self._set(init=own_initializer(self.init))
 
     def shape_after(self, shape: Shape) -> Shape:
         return (self.width,)
 
     def drawn(self, shape: Shape) -> dict[str, Declared]:
-        return {"w": Declared((width_of(shape), self.width), self.init, WEIGHT)}
+        return {"w": Declared((width_of(shape), self.width), own_initializer(self.init), WEIGHT)}
 
     def build(self, shape: Shape, number: int, ops: Ops) -> Layer:
         return Affine(width_of(shape), self.width, self.bias, ops)
@@ -117,15 +122,15 @@ class BatchNormSpec(LayerSpec):
         return BatchNorm(shape[-1], ops, places=width_of(shape[:-1]))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class ActivationSpec(LayerSpec):
     """Takes a name, a formula or an `Activation`."""
 
     kind = "activation"
-    activation: Any
+    activation: activations.Activation
 
-    def __post_init__(self) -> None:
-        self._set(activation=activations.chosen(self.activation))
+    def __init__(self, activation: activations.Choice) -> None:
+        self._set(activation=activations.chosen(activation))
 
     @property
     def has_own_code(self) -> bool:
@@ -187,9 +192,9 @@ class Branches(Spec):
     """Each branch is a layer or a list of layers, and gets the same input. An empty list hands it through."""
 
     kind: ClassVar[str]
-    branches: tuple[Any, ...]
+    branches: tuple[Any, ...]  # As they were given, until an `Architecture` has made each a tuple of specs.
 
-    def __init__(self, *branches: Any) -> None:
+    def __init__(self, *branches: object) -> None:
         self._set(branches=branches)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from zerodl.autodiff.backward import with_gradients
 from zerodl.autodiff.program import Program
 from zerodl.autodiff.structure import BATCH, Extent, operands
 from zerodl.backends.formulas import Formula
+from zerodl.backends.operands import Operand
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.checks.errors import InputError
 from zerodl.layers.base import Layer
@@ -98,11 +98,15 @@ class Runner(Layer):
         operation, _, arguments = self.program.steps[at]
         if operation == "number":
             return self.number(arguments[0])
-        if operation in ("batch_rows", "batch_share"):
-            return self.number(self.batch if operation == "batch_rows" else 1 / self.batch)
+        if operation == "batch_rows":
+            return self.number(self.batch)
+        if operation == "batch_share":
+            return self.number(1 / self.batch)
         x = inputs[0]
-        if operation in ("transpose", "statistic", "held"):
-            return x.T if operation == "transpose" else x
+        if operation == "transpose":
+            return x.T
+        if operation in ("statistic", "held"):
+            return x
         out = self._room(at, into)
         if operation == "product":
             return self.ops.matmul(x, inputs[1], out)
@@ -113,12 +117,15 @@ class Runner(Layer):
         if operation == "cut":
             return self.ops.columns([x], [(arguments[1], arguments[2])], out)
         if operation == "pad":
-            before, after = ([self.filled((x.shape[0], count), 0)] if count else [] for count in arguments[1:])
-            inputs = [*before, x, *after]
+            _, before, after = arguments
+            if before:
+                inputs = [self.filled((x.shape[0], before), 0), *inputs]
+            if after:
+                inputs = [*inputs, self.filled((x.shape[0], after), 0)]
         return self.join(inputs, out)
 
 
-def _follow(average: Any, now: Any, batches: Any) -> Any:
+def _follow(average: Operand, now: Operand, batches: Operand) -> Operand:
     return average + (now - average) / batches
 
 
@@ -139,7 +146,7 @@ class Traced(Runner):
         if self.averages:
             self.statistics["batches"] = self.ops.buffer((1, 1), 0)
 
-    def forward(self, x: Any) -> Buffer:
+    def forward(self, x: Buffer) -> Buffer:
         x = self.rows(x, self.passes.extents[0][1])
         self.start([x, *(parameter.value for parameter in self.parameters.values())])
         # The forward pass's steps come first. A written backward pass may have sums of its own after them.
@@ -160,7 +167,7 @@ class Traced(Runner):
         for at, average in statistics.items():
             self.ops.map(_follow, average, self.known[at], batches, out=average)
 
-    def backward(self, dy: Any, need_dx: bool = True) -> Buffer:
+    def backward(self, dy: Buffer, need_dx: bool = True) -> Buffer:
         wanted: dict[int, Buffer | None] = {0: None} if need_dx else {}
         wanted |= {position: own.gradient for position, own in enumerate(self.parameters.values(), 1)}
         return self.gradients(self.rows(dy, self.passes.dy_extent[1]), wanted).get(0)

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodl import activations, losses, nets
 from zerodl.autodiff.matrix import tracing
 from zerodl.checks import values
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.layers import custom
 from zerodl.layers.base import WEIGHT
@@ -72,7 +73,7 @@ def _resolved_branches(spec: Branches, shape: Shape) -> Branches:
     return type(spec)(*branches)
 
 
-def resolved(layers: Any, shape: Shape) -> tuple[Spec, ...]:
+def resolved(layers: nets.LayerTree, shape: Shape) -> tuple[Spec, ...]:
     """Layers as a network's function gives them, as a flat tuple of specs for inputs of this `shape`."""
     width = width_of(shape)
     if layers is None or (isinstance(layers, DropoutSpec) and not layers.rate):
@@ -100,13 +101,15 @@ def resolved(layers: Any, shape: Shape) -> tuple[Spec, ...]:
     return tuple(specs)
 
 
-def _changed(specs: Sequence[Spec], change: Callable[[Spec], Spec | None]) -> list[Any]:
-    return [
-        type(spec)(*(_changed(branch, change) for branch in spec.branches))
-        if isinstance(spec, Branches)
-        else change(spec)
-        for spec in specs
-    ]
+def _changed(specs: Sequence[Spec], change: Callable[[Spec], Spec | None]) -> list[nets.LayerTree]:
+    layers: list[nets.LayerTree] = []
+    for spec in specs:
+        if isinstance(spec, Branches):
+            branches = [_changed(branch, change) for branch in spec.branches]
+            layers.append(type(spec)(*branches))
+        else:
+            layers.append(change(spec))
+    return layers
 
 
 def keys_of_net(net: str | nets.Net) -> tuple[str, ...]:
@@ -114,7 +117,7 @@ def keys_of_net(net: str | nets.Net) -> tuple[str, ...]:
     return tuple(name for name in NET_KEYS if name in inspect.signature(nets.chosen(net)).parameters)
 
 
-def _handed(name: str, value: Any) -> Any:
+def _handed(name: str, value: Setting) -> Setting:
     return activations.chosen(value) if name == "activation" else checked(name, value)
 
 
@@ -147,15 +150,17 @@ class Architecture:
         keys = {name: _handed(name, value) for name, value in zip(NET_KEYS, given, strict=True)}
         self._set(inputs, nets.mlp(inputs, outputs, **keys), loss, task)
 
-    def _set(self, inputs: int | Shape, layers: Any, loss: losses.Choice, task: str | None) -> None:
+    def _set(self, inputs: int | Shape, layers: nets.LayerTree, loss: losses.Choice, task: str | None) -> None:
         shape = as_shape(inputs)
         specs = resolved(layers, shape)
         outputs = width_of(shape_after(specs, shape))
         vars(self).update(shape=shape, layers=specs, loss=losses.chosen(loss, outputs, task))
 
     @classmethod
-    def of(cls, inputs: int | Shape, layers: Any, loss: losses.Choice = None, task: str | None = None) -> Architecture:
-        """Any layers of `nets`. `inputs` is a width, (length, channels), or (height, width, channels)."""
+    def of(
+        cls, inputs: int | Shape, layers: nets.LayerTree, loss: losses.Choice = None, task: str | None = None
+    ) -> Architecture:
+        """Setting layers of `nets`. `inputs` is a width, (length, channels), or (height, width, channels)."""
         architecture = cls.__new__(cls)
         architecture._set(inputs, layers, loss, task)
         return architecture
@@ -168,8 +173,8 @@ class Architecture:
         outputs: int,
         loss: losses.Choice = None,
         task: str | None = None,
-        settings: Mapping[str, Any] | None = None,
-        **keys: Any,
+        settings: Mapping[str, Setting] | None = None,
+        **keys: Setting,
     ) -> Architecture:
         """Call a network's function with its own `settings`, and with those of the `keys` that it declares.
 
@@ -177,8 +182,8 @@ class Architecture:
         none gets `nets.mlp`'s. A net without a convolution or pooling takes plain columns, whatever `inputs` says.
         """
         function, shape = nets.chosen(net), as_shape(inputs)
-        for name in keys.keys() - set(NET_KEYS):
-            raise InputError(f"{name} is not one of {values.joined(NET_KEYS)}; a net's own go in settings")
+        if unknown := keys.keys() - set(NET_KEYS):
+            raise InputError(f"{min(unknown)} is not one of {values.joined(NET_KEYS)}; a net's own go in settings")
         handed, parameters = {}, inspect.signature(function).parameters
         for name in keys_of_net(function):
             if keys.get(name) is not None:
@@ -192,7 +197,7 @@ class Architecture:
         slides = any(isinstance(spec, ConvSpec | PoolSpec) for spec, _ in leaves(specs, shape))
         return cls.of(shape if slides else width_of(shape), specs, loss, task)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Without what is cached, so that an architecture pickles the same whether or not it has been used."""
         return {"shape": self.shape, "layers": self.layers, "loss": self.loss}
 
@@ -229,7 +234,7 @@ class Architecture:
     def sizes(self) -> tuple[int, ...]:
         """The input's width, then that of each layer with drawn weights, and last the output's."""
         sizes = [width_of(spec.shape_after(shape)) for spec, _, shape in self.placed.values() if spec.drawn(shape)]
-        if sizes[-1:] != [self.outputs]:
+        if not sizes or sizes[-1] != self.outputs:
             sizes.append(self.outputs)
         return self.inputs, *sizes
 

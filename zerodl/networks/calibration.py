@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+
+from zerodl.backends.operands import Operand
 
 FLOORS = (0.3, 0.1, 0.03, 1.0)  # The first is used where there are no rows to choose by.
 POWERS = np.geomspace(1 / 2, 2, 15).tolist()
@@ -25,7 +26,7 @@ class Calibration:
     floor: float = FLOORS[0]
     power: float = 1.0
 
-    def weights(self, probabilities: Any) -> Any:
+    def weights(self, probabilities: Operand) -> Operand:
         """A formula, whose results are in proportion to the calibrated probabilities."""
         earned = probabilities / self.share - 1
         return np.exp(self.power * np.arcsinh(earned / (2 * self.floor)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,19 @@ from zerodl import initializers
 from zerodl.backends.ops import Immediate
 from zerodl.checks.errors import InputError
 from zerodl.data.rows import as_features
-from zerodl.layers import Add, Affine, BatchNorm, Convolution, Dropout, Layer, Multiply, Pooling, SoftmaxWithLoss
+from zerodl.layers import (
+    Add,
+    Affine,
+    BatchNorm,
+    Convolution,
+    Dropout,
+    Layer,
+    Multiply,
+    Parameter,
+    Pooling,
+    SoftmaxWithLoss,
+)
+from zerodl.nets import LayerTree
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import Model, draw_weights
 from zerodl.networks.network import Network, flat_rows, rows_for
@@ -70,23 +81,27 @@ def _rewind(layers: Iterable[Layer]) -> None:
             layer.clock[...] = 0
 
 
-def _jitter(parameters: Mapping[str, Any], rng: np.random.Generator) -> None:
+def _jitter(parameters: Mapping[str, Parameter], rng: np.random.Generator) -> None:
     for parameter in parameters.values():
         parameter.value[...] += JITTER * rng.normal(size=parameter.value.shape) / np.sqrt(len(parameter.value))
 
 
-def _pairs(inputs: Mapping[str, np.ndarray], gradients: Iterable[np.ndarray], parameters: Mapping[str, Any]) -> Pairs:
+def _pairs(
+    inputs: Mapping[str, np.ndarray], gradients: Iterable[np.ndarray], parameters: Mapping[str, Parameter]
+) -> Pairs:
     pairs = {name: (x, dx.copy()) for (name, x), dx in zip(inputs.items(), gradients, strict=True)}
     return pairs | {name: (own.value, own.gradient.copy()) for name, own in parameters.items()}
 
 
-def _arrays_in(value: Any) -> Iterator[np.ndarray]:
+def _arrays_in(value: object) -> Iterator[np.ndarray]:
     if isinstance(value, np.ndarray):
         yield value
     elif isinstance(value, Layer):
         yield from _arrays_in(vars(value))
-    elif isinstance(value, dict | tuple | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _arrays_in(list(value.values()))
+    elif isinstance(value, tuple | list):
+        for item in value:
             yield from _arrays_in(item)
 
 
@@ -104,7 +119,9 @@ def _width_taken(layer: Layer) -> int:
     return len(layer.w) if isinstance(layer, Affine) else WIDTH
 
 
-def _of_layer(original: Any, x: ArrayLike | None, labels: Any, rng: np.random.Generator) -> GradientErrors:
+def _of_layer(
+    original: Layer, x: ArrayLike | None, labels: ArrayLike | None, rng: np.random.Generator
+) -> GradientErrors:
     in_float64 = {id(array): array.astype(np.float64) for array in _arrays_in(original)}
     layer = copy.deepcopy(original, in_float64 | {id(original.ops): EXACT})
     layer.training = True
@@ -136,7 +153,7 @@ def _model(architecture: Architecture, weights: Mapping[str, np.ndarray], rng: n
     return model
 
 
-def _of_layers(layers: Any, x: np.ndarray, shape: Shape, seed: int, rng: np.random.Generator) -> GradientErrors:
+def _of_layers(layers: LayerTree, x: np.ndarray, shape: Shape, seed: int, rng: np.random.Generator) -> GradientErrors:
     architecture = Architecture.of(shape, layers)
     model = _model(architecture, draw_weights(architecture, initializers.xavier, seed, x), rng)
 
@@ -150,7 +167,11 @@ def _of_layers(layers: Any, x: np.ndarray, shape: Shape, seed: int, rng: np.rand
 
 
 def _of_network(
-    architecture: Architecture, weights: Mapping[str, np.ndarray], x: np.ndarray, labels: Any, rng: np.random.Generator
+    architecture: Architecture,
+    weights: Mapping[str, np.ndarray],
+    x: np.ndarray,
+    labels: ArrayLike | None,
+    rng: np.random.Generator,
 ) -> GradientErrors:
     if labels is None and architecture.task == REGRESSION:
         labels = rng.normal(size=(len(x), architecture.outputs))
@@ -168,7 +189,11 @@ def _of_network(
 
 
 def check_gradients(
-    subject: Any, x: ArrayLike | None = None, labels: ArrayLike | None = None, *, seed: int = 0
+    subject: Network | Architecture | Layer | LayerTree,
+    x: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    *,
+    seed: int = 0,
 ) -> GradientErrors:
     """Compare the backward pass with central differences, for the input `x` and each parameter.
 

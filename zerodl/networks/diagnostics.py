@@ -24,6 +24,7 @@ DRIFT, CHANGE = 5, 30  # A spread that shrinks or grows by the second factor has
 MANY_STUCK = 0.25
 PERCENTILES = (5, 25, 50, 75, 95)
 BINS = 31  # Odd, so that in a symmetric range 0 is the middle of a bin.
+SAMPLE_STEP = 4  # One row in so many goes into the percentiles and histograms.
 TAIL = 0.1  # The percentage of values at each end that may fall outside a histogram.
 BOUND = 10  # An activation that stays within this is bounded.
 HUGE = 1e300  # Stands for what overflowed, which JSON cannot hold.
@@ -80,7 +81,7 @@ def _measure_layer(layer: Layer, y: np.ndarray, dx: np.ndarray, units: int, weig
     stuck, bounds = 0.0, None
     if isinstance(layer, Activate):
         stuck, bounds = _stuck_share(layer.activation, layer.x.reshape(-1, units), by_unit), _bounds(layer.activation)
-    sample, silent = y[::4].flatten(), not weights_move and not y.any()
+    sample, silent = y[::SAMPLE_STEP].flatten(), not weights_move and not y.any()
     percentiles = np.percentile(sample, PERCENTILES)
     # A channel's gradient is spread over its pixels, and would look smaller the more of them there are.
     gradient = dx.std() * len(y) * np.sqrt(y.shape[1] / units)
@@ -130,7 +131,8 @@ def _is_lost(factor: float) -> bool:
 
 def _in_words(growth: float, back: float, stuck: np.ndarray) -> str:
     limits = 1 / CHANGE, 1 / DRIFT, DRIFT, CHANGE
-    verb = ("vanishes", "shrinks", "holds", "grows", "explodes")[np.searchsorted(limits, growth)]
+    verbs = "vanishes", "shrinks", "holds", "grows", "explodes"  # Below, between and above the limits.
+    verb = verbs[np.searchsorted(limits, growth)]
     parts = [f"the signal {verb}: after {counted(len(stuck), 'layer')} its spread is {growth:.2g} times the input's"]
     if _is_lost(back):
         verb = "vanishes" if back < 1 else "explodes"

@@ -6,11 +6,12 @@ A head reads a `table` of float32 with a row for each row of data. In a filler r
 from __future__ import annotations
 
 import operator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from zerodl.autodiff.structure import BATCH, replayed
+from zerodl.backends.operands import Operand
 from zerodl.backends.ops import COUNT, Buffer, Ops
 from zerodl.checks.errors import InputError
 from zerodl.data.rows import Rows
@@ -52,21 +53,21 @@ class _Objective(Runner):
         return self.gradients(dy, {0: None})[0]
 
 
-def _redrawn(label: Any, row: Any, key: Any, threshold: Any, classes: Any) -> Any:
+def _redrawn(label: Operand, row: Operand, key: Operand, threshold: Operand, classes: Operand) -> Operand:
     drawn = np.minimum(np.floor(random_number(row, key, np.ones_like(key)) * (classes / SPAN)), classes - 1)
     return np.where(_lot(row, key) < threshold, drawn, label)
 
 
-def _lot(row: Any, key: Any) -> Any:
+def _lot(row: Operand, key: Operand) -> Operand:
     """The rows with the lowest lots get a new label."""
     return random_number(row, key, np.zeros_like(key))
 
 
-def _smoothed(hot: Any, smoothing: Any, share: Any) -> Any:
+def _smoothed(hot: Operand, smoothing: Operand, share: Operand) -> Operand:
     return hot + smoothing * (share - hot)
 
 
-def _ranked(z: Any, top: Any, number: Any) -> Any:
+def _ranked(z: Operand, top: Operand, number: Operand) -> Operand:
     return np.where(z == top, -number, -SPAN)
 
 
@@ -94,8 +95,10 @@ class ClassHead(Layer):
         return 2 if training and self.labelling.redraws else 1
 
     def table(self, rows: Rows, training: bool) -> np.ndarray:
-        columns = [rows.labels, np.arange(len(rows)) % SPAN]
-        return np.stack(columns[: self.table_width(training)], 1, dtype=np.float32)
+        columns = [rows.labels]
+        if self.table_width(training) == 2:
+            columns.append(np.arange(len(rows)) % SPAN)
+        return np.stack(columns, 1, dtype=np.float32)
 
     def noise(self, rows: Rows, key: int, share: float) -> tuple[float, np.ndarray]:
         """The `threshold` under which this `share` of the rows is redrawn, and the labels that training then sees."""
@@ -129,12 +132,14 @@ class ClassHead(Layer):
 
     def forward(self, z: Buffer, table: Buffer) -> tuple[Buffer, Buffer]:
         """Each row's training loss, and whether it is a hit."""
-        labels, (smooths, _, weighs) = self._labels(table), self.labelling
+        labels = self._labels(table)
+        smooths, weighs = self.labelling.smooths, self.labelling.weighs
         if self.objective:
             hits, hot = self._hits(z, labels), self._hot(labels)
             losses = self.objective.forward(z, self._smooth(hot) if smooths else hot)
         else:
-            (losses, hits), self.dz = self.score(z, labels), self.softmax.backward()
+            losses, hits = self.score(z, labels)
+            self.dz = self.softmax.backward()
             hot = self._hot(labels) if smooths or weighs else None
             if smooths:
                 losses = self._against(self._smooth(hot), hot, z, losses)
@@ -149,7 +154,7 @@ class ClassHead(Layer):
         """Cross-entropy is linear in the targets. So that against the label alone, and its gradient, need only
         a correction for the difference."""
 
-        def correct(targets: Any, hot: Any, z: Any, dz: Any, share: Any) -> Any:
+        def correct(targets: Operand, hot: Operand, z: Operand, dz: Operand, share: Operand) -> Operand:
             return (hot - targets) * z, dz + (hot - targets) * share
 
         terms, dz = self.buffer("terms", z.shape), self.buffer("corrected dz", z.shape)
@@ -169,7 +174,7 @@ class ClassHead(Layer):
         return self.softmax.forward(z, table), self.softmax.hits
 
 
-def _errors(y: Any, targets: Any, mark: Any) -> Any:
+def _errors(y: Operand, targets: Operand, mark: Operand) -> Operand:
     error = np.where(mark < 0, 0, y - targets)
     return error * error, abs(error)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from zerodl import activations
 from zerodl.backends.layout import divide_up
@@ -44,7 +44,7 @@ class Model:
 
     def __init__(self, architecture: Architecture, ops: Ops, labelling: Labelling = Labelling()) -> None:  # noqa: B008
         self.ops, self.chains = ops, list[Chain]()
-        self.layers: dict[str, Any] = {
+        self.layers: dict[str, Layer] = {
             name: spec.build(shape, number, ops) for name, (spec, number, shape) in architecture.placed.items()
         }
         self.body = self._chain(architecture.layers, iter(self.layers.values()))
@@ -97,7 +97,7 @@ def needs_rows(init: Initializer) -> bool:
     return _takes(init, "inputs")
 
 
-def _checked(given: Any, shape: tuple[int, ...], wanted: str) -> np.ndarray:
+def _checked(given: ArrayLike, shape: tuple[int, ...], wanted: str) -> np.ndarray:
     array = np.asarray(given, np.float32)
     if array.shape != shape:
         raise InputError(f"the initializer gave shape {array.shape}, not {wanted} = {shape}")
@@ -114,7 +114,7 @@ def draw_weights(
     def initializer(declared: Declared) -> Initializer:
         return declared.start if callable(declared.start) else init
 
-    def draw(name: str, part: str, **handed: Any) -> None:
+    def draw(name: str, part: str, **handed: object) -> None:
         declared, spec = wanted[name][part], architecture.placed[name].spec
         if _takes(initializer(declared), "area"):
             handed["area"] = declared.area

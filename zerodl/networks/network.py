@@ -13,6 +13,7 @@ from zerodl import activations, initializers, losses, nets, optimizers, schedule
 from zerodl.backends import Backend
 from zerodl.backends.ops import Immediate
 from zerodl.checks import memory
+from zerodl.checks.dynamic import Setting, Tabular
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import as_tuple, is_number, joined, plain, require
 from zerodl.data.rows import Rows, as_features
@@ -32,9 +33,10 @@ from zerodl.training.run import ANY_SEED
 from zerodl.training.stack import Stack
 
 FLOATS_AT_ONCE = 1 << 20  # Bounds the memory of evaluating any number of rows.
+LEAST_BATCH = 32
 
 
-def flat_rows(x: Any, shape: Shape) -> Any:
+def flat_rows(x: Tabular, shape: Shape) -> Tabular:
     """Images or sequences of this `shape` as rows. A single channel needs no axis."""
     if len(shape) == 1 or not hasattr(x, "ndim") or x.ndim <= 2:
         return x
@@ -43,22 +45,27 @@ def flat_rows(x: Any, shape: Shape) -> Any:
     return x.reshape(len(x), width_of(shape))
 
 
-def rows_for(architecture: Architecture, x: Any, labels: Any) -> Rows:
+def rows_for(architecture: Architecture, x: Tabular, labels: Tabular) -> Rows:
     x = flat_rows(x, architecture.shape)
     rows = Rows.of_targets(x, labels) if architecture.task == REGRESSION else Rows(x, labels)
     rows.check_fits(architecture.inputs, architecture.outputs, architecture.task)
     return rows
 
 
-def _is_layer(item: Any) -> bool:
+def _is_layer(item: object) -> bool:
     return not is_number(item) and not isinstance(item, str | bool | None)
 
 
-def _is_shape(item: Any) -> bool:
+def _is_shape(item: object) -> bool:
     return isinstance(item, tuple | list) and bool(item) and all(map(is_number, item))
 
 
-def _architecture(sizes: Any, loss: losses.Choice, task: str | None, options: dict[str, Any]) -> Architecture:
+def _architecture(
+    sizes: Sequence[int | Shape | nets.LayerTree] | Architecture,
+    loss: losses.Choice,
+    task: str | None,
+    options: dict[str, Setting],
+) -> Architecture:
     """`options` are those of `nets.mlp` that were given."""
     items = as_tuple(plain(sizes))
     if not any(map(_is_layer, items)):
@@ -87,7 +94,7 @@ class Network:
 
     def __init__(
         self,
-        sizes: Sequence[Any] | Architecture,
+        sizes: Sequence[int | Shape | nets.LayerTree] | Architecture,
         *,
         activation: activations.Choice = "relu",
         init: str | initializers.Initializer = "he",
@@ -122,7 +129,7 @@ class Network:
     def weights(self, given: Mapping[str, ArrayLike]) -> None:
         self.weights.update(given)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """For pickling and copying. The layers' buffers are not worth keeping, and a lock cannot be kept."""
         with self._turn:
             state = vars(self) | {"weights": self.weights.copy()}
@@ -146,12 +153,12 @@ class Network:
         if x.dtype == np.float32 and compiled.pays(self.architecture, len(x)):
             yield from compiled.scores(self.architecture, self.model.weights, x)
             return
-        batch = max(32, FLOATS_AT_ONCE // self.architecture.row_floats)
+        batch = max(LEAST_BATCH, FLOATS_AT_ONCE // self.architecture.row_floats)
         for first in range(0, len(x), batch):
             part = slice(first, first + batch)
             yield part, self.model.forward(x[part], training=False)
 
-    def _table(self, x: Any, labels: Any) -> np.ndarray:
+    def _table(self, x: Tabular, labels: Tabular) -> np.ndarray:
         return self.model.head.table(rows_for(self.architecture, x, labels), training=True)
 
     def predict(self, x: ArrayLike) -> np.ndarray:

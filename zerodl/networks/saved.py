@@ -9,11 +9,12 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.data import Dataset
 from zerodl.data.encoding.encoder import Encoder, from_format_1
@@ -53,14 +54,14 @@ class SavedModel:
 
     members: tuple[Member, ...]
     classes: list[str]
-    about: Any  # The settings and seed of the run.
-    description: dict[str, Any] | None = None
+    about: Json  # The settings and seed of the run.
+    description: dict[str, Json] | None = None
     problem: str | None = None
     calibration: Calibration | None = None
 
     @classmethod
     def of(
-        cls, architecture: Architecture, weights: Mapping[str, np.ndarray], dataset: Dataset, about: Any = None
+        cls, architecture: Architecture, weights: Mapping[str, np.ndarray], dataset: Dataset, about: Json = None
     ) -> SavedModel:
         """It predicts as its file would, and so does not change with the variables that the user's functions read."""
         try:
@@ -88,7 +89,7 @@ class SavedModel:
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.description is None:
             raise InputError(f"this model cannot be saved: {self.problem}")
-        encoders, arrays = [], dict[str, Any]()
+        encoders, arrays = [], dict[str, Json]()
         for number, (network, encoder) in enumerate(self.members):
             encoder_facts, encoder_arrays = encoder.stored()
             encoders.append(encoder_facts)
@@ -119,7 +120,7 @@ class SavedModel:
                 total += member.outputs(member.encoder.encode(sheet, rows))
             return self.calibrated(total / len(self.members))
 
-    def _outputs_for(self, rows: Data, encoding: str | None, note: Callable[[str], Any]) -> np.ndarray:
+    def _outputs_for(self, rows: Data, encoding: str | None, note: Callable[[str], object]) -> np.ndarray:
         new = read_new(self.encoders, rows, encoding)
         for text in new.notes:
             note(text)
@@ -142,7 +143,10 @@ class SavedModel:
         return self._outputs_for(rows, encoding, _warn)
 
     def predict_file(
-        self, path: str | os.PathLike[str], note: Callable[[str], Any] = lambda text: None, encoding: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        note: Callable[[str], object] = lambda text: None,
+        encoding: str | None = None,
     ) -> np.ndarray:
         """The file's `outputs`. `note` hears of anything left out or unlike the training rows."""
         return self._outputs_for(path, encoding, note)
@@ -163,7 +167,7 @@ def _network(architecture: Architecture, arrays: Mapping[str, np.ndarray], dtype
     return network
 
 
-def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Json], dict[str, np.ndarray]]:
     """A model's facts and arrays, in the terms of the present format."""
     with ZipFile(path) as archive:
         members = archive.namelist()

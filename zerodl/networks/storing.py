@@ -5,11 +5,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+
+import numpy as np
 
 from zerodl import activations
 from zerodl.autodiff.structure import BATCH, replayed
 from zerodl.backends.formulas import Formula, Unsupported, evaluate, steps_from, trace
+from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.layers.sliding_specs import ConvSpec, FlattenSpec, MaxPoolSpec, MeanPoolSpec
 from zerodl.layers.specs import (
@@ -31,7 +33,7 @@ from zerodl.networks.architecture import Architecture
 from zerodl.specs.metrics import TASKS
 from zerodl.specs.shapes import Shape, as_shape, width_of
 
-Stored = dict[str, Any]
+Stored = dict[str, Json]
 # Layers whose fields are plain values, but for an initializer, which a trained network no longer needs.
 PLAIN = {spec.kind: spec for spec in (AffineSpec, BatchNormSpec, ConvSpec, FlattenSpec, MaxPoolSpec, MeanPoolSpec)}
 
@@ -40,7 +42,7 @@ PLAIN = {spec.kind: spec for spec in (AffineSpec, BatchNormSpec, ConvSpec, Flatt
 class _Traced:
     formula: Formula
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: np.ndarray) -> np.ndarray:
         return evaluate(self.formula, x)[0]
 
 

@@ -80,9 +80,7 @@ def _pairs(passes: Passes, inputs: list[np.ndarray], rng: np.random.Generator) -
 def _check_backward(passes: Passes, names: tuple[str, ...]) -> None:
     """On numbers of both signs, and on positive ones in case the layer takes a root or a logarithm."""
     rng = np.random.default_rng(0)
-    signed = [
-        rng.normal(size=(ROWS, cols)) if rows == BATCH else _small(rng, rows, cols) for rows, cols in passes.extents
-    ]
+    signed = [_random_input(rng, rows, cols) for rows, cols in passes.extents]
     for inputs in (signed, list(map(abs, signed))):
         for name, (written, true) in zip(names, _pairs(passes, inputs, rng), strict=True):
             size, gap = np.linalg.norm(true), np.linalg.norm(written - true)
@@ -93,8 +91,10 @@ def _check_backward(passes: Passes, names: tuple[str, ...]) -> None:
                 )
 
 
-def _small(rng: np.random.Generator, rows: int, cols: int) -> np.ndarray:
-    """Weights whose products saturate nothing, which would hide a mistake."""
+def _random_input(rng: np.random.Generator, rows: int, cols: int) -> np.ndarray:
+    """Weights are small, so that their products saturate nothing, which would hide a mistake."""
+    if rows == BATCH:
+        return rng.normal(size=(ROWS, cols))
     return rng.normal(size=(rows, cols)) / np.sqrt(rows)
 
 

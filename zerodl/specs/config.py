@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodl.checks import values
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.values import Whole, flag, one_of, or_auto
 from zerodl.specs.keys import Form, Need, key, keys_of
 from zerodl.specs.metrics import TASKS, VAL_LOSS, Metric
@@ -33,18 +34,20 @@ NOT_IN_TEXTBOOK = (
 )
 
 
-def _piece(value: Any) -> Piece:
+def _piece(value: object) -> Piece:
     if not isinstance(value, Piece):
         raise ValueError("a name, or a function")
     return value
 
 
-def _rows(value: Any) -> str | InMemory:
+def _rows(value: object) -> str | InMemory:
     return value if isinstance(value, InMemory) else values.text(value)
 
 
-def _data_key(default: Any, check: values.Check, meaning: str, **traits: Any) -> Any:
-    return key(default, check, meaning, of_data=True, **traits)
+def _data_key(
+    default: Setting, check: values.Check, meaning: str, *, needs: Need | None = None, form: Form = Form.PLAIN
+) -> Setting:
+    return key(default, check, meaning, needs=needs, form=form, of_data=True)
 
 
 def _taken_by_the_net(name: str) -> Need:
@@ -60,7 +63,7 @@ def _of_hidden_layers(name: str) -> Need:
     return Need(f"a hidden layer, in a net that takes {name}", holds)
 
 
-def _labels(value: Any) -> str | int | tuple[str | int, ...]:
+def _labels(value: object) -> str | int | tuple[str | int, ...]:
     """One column, or several targets."""
     columns = tuple(dict.fromkeys(map(values.column, values.as_tuple(value))))
     if not columns:
@@ -68,7 +71,7 @@ def _labels(value: Any) -> str | int | tuple[str | int, ...]:
     return columns if len(columns) > 1 else columns[0]
 
 
-def _class_weight(value: Any) -> ClassWeight:
+def _class_weight(value: object) -> ClassWeight:
     weights = values.as_tuple(value)
     if weights == ("balanced",):
         return "balanced"
@@ -180,7 +183,7 @@ class Config:
         if self.depth and self.hidden:
             self._set("hidden", self.hidden[:1])
 
-    def _set(self, name: str, value: Any) -> None:
+    def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
     @property
@@ -210,9 +213,9 @@ class Config:
         return is_plain and self.optimizer.target == SGD.target and not self.weight_decay
 
     @cached_property
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, Setting]:
         """Each key's value as JSON can hold it. A piece is its name, followed by settings such as `init.std`."""
-        shown: dict[str, Any] = {}
+        shown: dict[str, Setting] = {}
         for name in KEYS:
             value = getattr(self, name)
             shown[name] = value.name if isinstance(value, Piece | InMemory) else value
@@ -221,7 +224,7 @@ class Config:
         return shown
 
     @cached_property
-    def _identity(self) -> tuple[Any, ...]:
+    def _identity(self) -> tuple[object, ...]:
         """Equal for configurations that are spelled differently but train alike."""
         return self.widths, self.watch, *(getattr(self, name) for name in KEYS if name not in ("hidden", "depth"))
 
@@ -235,7 +238,7 @@ class Config:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Config) and self._identity == other._identity
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, Setting]:
         """The fields alone, since another process hashes text differently."""
         return {own.name: getattr(self, own.name) for own in fields(self)}
 
@@ -245,7 +248,7 @@ GROUPS = tuple(name for name, own in KEYS.items() if own.form is Form.PIECE)
 DATA_KEYS = tuple(name for name, own in KEYS.items() if own.of_data)
 
 
-def checked(name: str, value: Any) -> Any:
+def checked(name: str, value: object) -> Setting:
     """One key's value, held to its declaration."""
     return KEYS[name].checked(value)
 

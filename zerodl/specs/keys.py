@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodl.checks import values
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.values import Check
 
 
@@ -27,12 +28,12 @@ class Need(NamedTuple):
     """When a key means something. `words` completes "it needs ..."."""
 
     words: str
-    holds: Callable[[Any], bool]
+    holds: Callable[..., bool]  # Given the dataclass that declares the key.
 
 
 @dataclass(frozen=True)
 class Key:
-    default: Any
+    default: Setting
     check: Check
     meaning: str
     needs: Need | None = None
@@ -40,7 +41,7 @@ class Key:
     of_data: bool = False  # Whether it changes the rows, rather than what learns from them.
     name: str = ""
 
-    def checked(self, value: Any) -> Any:
+    def checked(self, value: object) -> Setting:
         if value is None and self.default is None:
             return None
         return values.require(self.name, value, self.check)
@@ -50,10 +51,18 @@ class Key:
         return isinstance(self.check, values.Whole) or self.check is values.widths
 
 
-def key(default: Any, check: Check, meaning: str, **traits: Any) -> Any:
-    return field(default=default, metadata={"key": Key(default, check, meaning, **traits)})
+def key(
+    default: Setting,
+    check: Check,
+    meaning: str,
+    *,
+    needs: Need | None = None,
+    form: Form = Form.PLAIN,
+    of_data: bool = False,
+) -> Setting:
+    return field(default=default, metadata={"key": Key(default, check, meaning, needs, form, of_data)})
 
 
-def keys_of(declaring: Any) -> dict[str, Key]:
+def keys_of(declaring: type) -> dict[str, Key]:
     """The keys that a dataclass declares, in order."""
     return {own.name: replace(own.metadata["key"], name=own.name) for own in fields(declaring) if own.metadata}

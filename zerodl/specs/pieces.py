@@ -5,18 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from zerodl.checks import values
+from zerodl.checks.dynamic import Setting, Tabular
 
 NET_KEYS = ("hidden", "activation", "bias", "batch_norm", "layer_norm", "dropout")  # What a net may be handed.
-BUILT_IN_NETS: dict[str, tuple[str, ...]] = {f"zerodl.nets.{name}": NET_KEYS for name in ("mlp", "residual", "cnn")} | {
-    f"zerodl.nets.{name}": ("activation", "batch_norm", "dropout")
-    for name in ("lenet5", "simple_convnet", "deep_convnet", "mnist1d_mlp", "mnist1d_cnn")
+KEYS_OF_FIXED_NETS = ("activation", "batch_norm", "dropout")  # Published networks, whose layers are given.
+BUILT_IN_NETS: dict[str, tuple[str, ...]] = {
+    "zerodl.nets.mlp": NET_KEYS,
+    "zerodl.nets.residual": NET_KEYS,
+    "zerodl.nets.cnn": NET_KEYS,
+    "zerodl.nets.lenet5": KEYS_OF_FIXED_NETS,
+    "zerodl.nets.simple_convnet": KEYS_OF_FIXED_NETS,
+    "zerodl.nets.deep_convnet": KEYS_OF_FIXED_NETS,
+    "zerodl.nets.mnist1d_mlp": KEYS_OF_FIXED_NETS,
+    "zerodl.nets.mnist1d_cnn": KEYS_OF_FIXED_NETS,
+    "zerodl.nets.table": tuple(key for key in NET_KEYS if key != "bias"),
 }
-BUILT_IN_NETS["zerodl.nets.table"] = tuple(key for key in NET_KEYS if key != "bias")
 ALL_DENSE_NETS = ("zerodl.nets.mlp", "zerodl.nets.residual")  # With hidden=[], they are linear.
-Target = str | Callable[..., Any]  # A dotted path, or the function itself.
+Target = str | Callable[..., object]  # A dotted path, or the function itself.
 # The ranges of the built-in pieces' settings. Those of a user's own piece are checked by type alone.
 RANGES: dict[str, values.Check] = {
     "lr": values.positive,
@@ -36,12 +43,12 @@ RANGES: dict[str, values.Check] = {
 }
 
 
-def unwrapped(function: Any) -> Any:
+def unwrapped(function: object) -> object:
     """The function inside a `functools.partial`."""
     return function.func if isinstance(function, partial) else function
 
 
-def name_of(function: Any) -> str:
+def name_of(function: object) -> str:
     return getattr(unwrapped(function), "__name__", type(function).__name__)
 
 
@@ -65,7 +72,7 @@ class Piece:
 
     name: str
     target: Target
-    settings: tuple[tuple[str, Any], ...] = ()
+    settings: tuple[tuple[str, Setting], ...] = ()
     slope: Target | None = None
     rate: float | None = None
     decay: float = 0.0
@@ -75,7 +82,7 @@ class Piece:
     def is_own(self) -> bool:
         return not all(is_built_in(target) for target in (self.target, self.slope) if target)
 
-    def with_settings(self, changes: dict[str, Any]) -> Piece:
+    def with_settings(self, changes: dict[str, Setting]) -> Piece:
         return replace(self, settings=tuple((dict(self.settings) | changes).items()))
 
     def __str__(self) -> str:
@@ -87,7 +94,7 @@ class InMemory:
     """Rows that came from Python, a DataFrame or a pair of arrays, under a name for the tables."""
 
     name: str
-    rows: Any
+    rows: Tabular
 
     def __str__(self) -> str:
         return self.name

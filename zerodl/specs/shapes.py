@@ -4,7 +4,6 @@ for an image."""
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from zerodl.checks import values
 from zerodl.checks.errors import InputError
@@ -12,7 +11,7 @@ from zerodl.checks.errors import InputError
 Shape = tuple[int, ...]
 
 
-def as_shape(given: Any) -> Shape:
+def as_shape(given: object) -> Shape:
     """From a width, or a shape."""
     sizes = values.as_tuple(values.plain(given))
     if not 1 <= len(sizes) <= 3:

@@ -72,7 +72,7 @@ def _first_seed(grid: Grid, contender: Config) -> int:
 def _size(value: object) -> float | None:
     """A number, or a lone width, as a number."""
     value = value[0] if isinstance(value, tuple) and len(value) == 1 else value
-    return float(value) if is_number(value) else None  # type: ignore[arg-type]
+    return float(value) if is_number(value) else None
 
 
 @dataclass
