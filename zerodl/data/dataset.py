@@ -102,12 +102,12 @@ def _dataset(
     encoder, how = fit(source.train, train, pool.layout)
     count = len(train) + len(validation) + len(test)
     memory.require(count * encoder.width, f"{source.train.path}: {count:,} rows of {encoder.width:,} features")
-    parts = [_encoded(source, encoder, part) for part in (train, validation, test)]
-    assert parts[0]
+    train_rows, validation_rows, test_rows = (_encoded(source, encoder, part) for part in (train, validation, test))
+    assert train_rows
     text, warnings = summary.describe(source, sizes, encoder.width, how)
     units = _units(source, validation), _units(source, test)
     numbers = np.arange(len(validation)) if isinstance(validation, Sheet) else validation
-    return Dataset(parts[0], parts[1], parts[2], source.classes, encoder, text, warnings, *units, numbers)
+    return Dataset(train_rows, validation_rows, test_rows, source.classes, encoder, text, warnings, *units, numbers)
 
 
 def prepare(
@@ -124,7 +124,10 @@ def prepare(
         else:
             train, held = source.hold_out(pool.rows, validation)
         unused = max(0, source.rows - len(train) - len(held) - len(pool.test))
-        train = _cut(source, hold_out(source.labels, train, 0)[0] if train_rows is None else train, train_rows)
+        if train_rows is None:
+            train, _ = hold_out(source.labels, train, 0)  # Holding out none only shuffles them.
+        else:
+            train = _cut(source, train, train_rows)
         if source.train.is_ready:
             train = np.sort(train)
         sizes = summary.Sizes(len(train), len(held), len(source.test or pool.test), left_out=unused)

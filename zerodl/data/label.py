@@ -11,6 +11,7 @@ import numpy as np
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
 from zerodl.data.names import Coded
+from zerodl.data.targets import HARDLY_REPEATING, MANY_CLASSES
 
 # The first of these tiers that a header matches decides.
 PLAIN_NAMES = ("label", "labels", "class", "classes", "target")
@@ -18,6 +19,8 @@ LIKELY_NAMES = ("species", "variety", "outcome", "diagnosis", "quality", "surviv
 LABEL_NAMES = PLAIN_NAMES + LIKELY_NAMES
 MEASURES = ("year", "month", "day", "hour", "age", "count", "sex", "gender")  # Few-valued, yet rarely the label.
 MOST_GUESSED_CLASSES = 100
+FIRST_ROWS = 100  # Enough for a quick look.
+FEWEST_PIXELS = 64  # Columns.
 
 Column = np.ndarray | Coded
 
@@ -26,7 +29,7 @@ def _could_be_label(column: Column) -> bool:
     """A few repeated names, or a few neighbouring whole numbers from about 0. Years and pixels are neither."""
     if isinstance(column, Coded):
         return 2 <= len(column.names) <= min(MOST_GUESSED_CLASSES, max(3, len(column.codes) // 2))
-    if (column[:100] > np.floor(column[:100])).any():
+    if (column[:FIRST_ROWS] > np.floor(column[:FIRST_ROWS])).any():
         return False
     values = np.unique(column[np.isfinite(column)])
     few = 2 <= len(values) <= min(MOST_GUESSED_CLASSES, max(3, 0.7 * len(column)))
@@ -56,8 +59,8 @@ def _named(columns: Mapping[str, Column]) -> list[str]:
 
 def _by_values(columns: Mapping[str, Column]) -> list[str]:
     names = list(columns)
-    sample = [column[:100] for column in columns.values() if not isinstance(column, Coded)]
-    pixels = len(sample) >= 64 and all(((column >= 0) & (column <= 255)).all() for column in sample)
+    sample = [column[:FIRST_ROWS] for column in columns.values() if not isinstance(column, Coded)]
+    pixels = len(sample) >= FEWEST_PIXELS and all(((column >= 0) & (column <= 255)).all() for column in sample)
     if not pixels:
         return [name for name in names if _could_be_label(columns[name])]
     ends = [name for name in (names[0], names[-1]) if _could_be_label(columns[name])]
@@ -94,7 +97,7 @@ def check_classes(path: Path, name: str | None, labels: Coded) -> None:
     what = f"{path}: the label column {name}" if name else f"{path}: the label"
     if count < 2:
         raise InputError(f"{what} has a single class ({listed(labels.names) or 'none'}); training needs at least two")
-    if count > max(20, 0.6 * len(labels.codes)):
+    if count > max(MANY_CLASSES, HARDLY_REPEATING * len(labels.codes)):
         raise InputError(
             f"{what} has {count:,} different values in {len(labels.codes):,} rows, which is too many for classes; "
             "choose another label=, or if they are numbers to estimate, set task=regression"

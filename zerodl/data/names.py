@@ -13,6 +13,7 @@ import numpy as np
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # No leading zero, and no exponent without a point: 01 and 1E3 are more often codes than numbers.
 PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*([eE][-+]?\d+)?)?")
+EXACT_BELOW = 2**53  # A float holds every whole number up to this.
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -20,7 +21,7 @@ TRUTHS = {"true": 1.0, "false": 0.0}
 def key(name: str) -> str:
     """Equal for +1, 1 and 1.0, and for "Yes", "yes" and "yes.". Short names keep their case: A and a may differ."""
     text = unicodedata.normalize("NFKC", name).strip()
-    if PLAIN_NUMBER.fullmatch(text) and float(text) % 1 == 0 and abs(float(text)) < 2**53:
+    if PLAIN_NUMBER.fullmatch(text) and float(text) % 1 == 0 and abs(float(text)) < EXACT_BELOW:
         return str(int(float(text)))
     return text.casefold().removesuffix(".") if len(text) > 2 else text
 
@@ -31,7 +32,7 @@ def value(name: str) -> float | None:
     if not NUMBER.fullmatch(text):
         return TRUTHS.get(text)
     number = float(text.replace(",", "."))
-    return number if abs(number) < 2**53 else None
+    return number if abs(number) < EXACT_BELOW else None
 
 
 def numeric(names: Sequence[str]) -> np.ndarray | None:

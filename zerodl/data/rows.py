@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from zerodl.checks.errors import InputError
 from zerodl.specs.metrics import CLASSIFICATION, REGRESSION
 
 BLOCKS = 32
+MOST_CLASSES = 1 << 24  # A step keeps labels as float32, which holds every whole number up to this.
 
 
 def as_features(x: ArrayLike, dtype: type = np.float32, name: str = "x") -> np.ndarray:
@@ -32,7 +32,7 @@ def as_labels(labels: ArrayLike, rows: int) -> np.ndarray:
     array = np.asarray(labels)
     if array.shape != (rows,):
         raise InputError(f"labels must have shape ({rows},), one class number per row, but have shape {array.shape}")
-    if array.dtype.kind not in "biuf" or not ((array >= 0) & (array < 1 << 24) & (array == np.floor(array))).all():
+    if array.dtype.kind not in "biuf" or not ((array >= 0) & (array < MOST_CLASSES) & (array == np.floor(array))).all():
         raise InputError("labels must be class numbers from 0; np.unique(labels, return_inverse=True) makes them")
     return np.ascontiguousarray(array, np.int32)
 
@@ -78,9 +78,9 @@ class Rows:
             object.__setattr__(self, "scales", _as_scales(self.scales, self.labels.shape[1]))
 
     @classmethod
-    def of_targets(cls, x: Any, targets: Any, scales: Any = 1.0) -> Rows:
+    def of_targets(cls, x: ArrayLike, targets: ArrayLike, scales: ArrayLike = 1.0) -> Rows:
         """Rows for regression. A single target may be given flat."""
-        return cls(x, targets, scales=scales)
+        return cls(x, targets, scales=scales)  # type: ignore[arg-type]  # They become arrays when they are checked.
 
     @property
     def task(self) -> str:

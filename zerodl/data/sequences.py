@@ -18,7 +18,7 @@ import numpy as np
 from zerodl.data.sheet import Request, Sheet, matrix_sheet
 
 # What each set changes in the generator's settings. All have 4,000 training rows.
-SETS: dict[str, dict[str, Any]] = {
+SETS: dict[str, dict[str, float]] = {
     "mnist1d": {},
     "mnist1d_shuffled": {"shuffle_seq": True},
     "mnist1d_16k": {"num_samples": 16_000, "train_split": 0.25},

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
+from zerodl.checks.dynamic import Setting, Tabular
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
 from zerodl.data import named, sequences
@@ -25,7 +26,7 @@ from zerodl.data.targets import check_varied
 from zerodl.specs.config import NAMED_DATA, checked
 from zerodl.specs.metrics import CLASSIFICATION
 
-Data = Any  # One of NAMED_DATA, a path, a DataFrame, or a pair (x, y).
+Data: TypeAlias = Tabular  # Or one of NAMED_DATA, a path, or a pair (x, y).
 MOST_REMEMBERED_SHUFFLES = 8
 
 
@@ -142,7 +143,7 @@ def _built_in(name: str, request: Request) -> list[Sheet]:
     return [matrix_sheet(Path("digits"), rows.x, rows.labels + 1, request) for rows in parts]
 
 
-def _key(column: Any) -> Any:
+def _key(column: Setting) -> Setting:
     return column.item() if isinstance(column, np.generic) else column
 
 
@@ -166,19 +167,23 @@ def read(
 ) -> Source:
     """`data` is a name such as "mnist", a path, a DataFrame, or a pair (x, y). See docs/data.md."""
     labels = _keys(_key(label))
-    first, more = labels[0] if labels else None, labels[1:]
+    first = labels[0] if labels else None
+    more = labels[1:]
     request = Request(first, _keys(ignore), _key(group), _key(time), _keys(categorical), encoding)
     request = replace(request, more_labels=more, task=None if checked("task", task) == "auto" else task)
     if more and task == CLASSIFICATION:
         raise InputError("several labels are targets for regression; for classes, name one column in label=")
     built_in = isinstance(data, str) and data in NAMED_DATA
     train, *others = _built_in(data, request) if built_in else read_sheets(data, request)
-    test, validation = [*others, None, None][:2]
+    test = others[0] if others else None
+    validation = others[1] if len(others) > 1 else None
     if test_data is not None:
         test = read_sheets(test_data, Request(encoding=encoding, like=train.schema))[-1]
         refuse_the_same(train, test)
     for sheet in (train, test):
         if sheet is not None and not len(sheet):
             raise InputError(f"{sheet.path} has no row with a label")
-    name = Path(data).name or str(data) if isinstance(data, str | os.PathLike) else train.path.name
+    name = train.path.name
+    if isinstance(data, str | os.PathLike):
+        name = Path(data).name or str(data)
     return Source(name, train, test, validation, built_in, group)

@@ -148,7 +148,10 @@ class ByTime:
 
     def _later_half(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, starts = self._in_order(rows)
-        return rows, starts[abs(starts - len(rows) / 2).argmin() :] if len(starts) else starts
+        if not len(starts):
+            return rows, starts
+        middle = abs(starts - len(rows) / 2).argmin()
+        return rows, starts[middle:]
 
     def most_folds(self, rows: np.ndarray) -> int:
         return len(self._later_half(rows)[1])

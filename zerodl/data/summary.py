@@ -26,7 +26,9 @@ def _of_the_label(source: Source) -> list[str]:
     if targets is not None:
         names = listed(list(schema.targets))
         span = f" (from {targets.min():.4g} to {targets.max():.4g})" if len(schema.targets) == 1 else ""
-        return [f"regression of {names if schema.header or not schema.columns else f'column {names}'}{span}"]
+        if schema.columns and not schema.header:
+            names = f"column {names}"
+        return [f"regression of {names}{span}"]
     classes = f"{len(source.classes):,} classes ({listed(source.classes, 10)})"
     if not schema.label:
         return [classes]

@@ -15,6 +15,7 @@ from zerodl.specs.metrics import REGRESSION
 
 MOST_CODES = 10  # So few values are classes, even if they are written like 1.1 and 1.2.
 MANY_CLASSES = 20
+HARDLY_REPEATING = 0.6  # Different values for each row. With more, they are no classes.
 CLASS_WORDS = {"class", "classes", "label", "labels", "category", "type", "digit", "id", "code"}
 STRATA, LEAST_IN_STRATUM = 10, 20
 
@@ -33,10 +34,11 @@ def are_measured(name: str, values: np.ndarray) -> bool:
         return True
     if len(distinct) <= MANY_CLASSES:
         return False
-    hardly_repeat = len(distinct) > 0.6 * counts.sum()
+    hardly_repeat = len(distinct) > HARDLY_REPEATING * counts.sum()
+    are_far_apart = np.ptp(distinct) > 3 * len(distinct)
     if CLASS_WORDS.intersection(words(name)):
-        return bool(hardly_repeat or (len(distinct) > 30 and np.ptp(distinct) > 3 * len(distinct)))
-    return bool(hardly_repeat or np.ptp(distinct) > 3 * len(distinct) or _pile_up(counts))
+        return bool(hardly_repeat or (len(distinct) > 30 and are_far_apart))
+    return bool(hardly_repeat or are_far_apart or _pile_up(counts))
 
 
 def is_regression(task: str | None, name: str, values: np.ndarray) -> bool:

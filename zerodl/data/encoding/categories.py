@@ -10,6 +10,7 @@ from zerodl.data.names import Coded
 
 FEWEST_ALLOWED, MOST_ALLOWED = 50, 2000  # Columns for one column of names,
 ALLOWED_CELLS = 1 << 26  # and between those, as many as fit in this.
+FEW_ROWS = 20  # With fewer, a value that is there once gets a column too.
 MOST_REMEMBERED = 10_000
 
 
@@ -18,7 +19,8 @@ def choose(column: Coded, rows: np.ndarray) -> np.ndarray:
     counts = np.bincount(column.codes[rows] + 1, minlength=len(column.names) + 1)
     allowed = min(MOST_ALLOWED, max(FEWEST_ALLOWED, ALLOWED_CELLS // len(rows)))
     common = np.argsort(-counts, kind="stable")[:allowed]
-    return np.sort(common[counts[common] >= (2 if len(rows) >= 20 else 1)]) - 1
+    least_count = 2 if len(rows) >= FEW_ROWS else 1
+    return np.sort(common[counts[common] >= least_count]) - 1
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from zerodl.checks import memory
+from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
 from zerodl.data.encoding import calendar, categories, scaling
@@ -103,7 +103,7 @@ class Encoder:
             at += dates.width
         return x
 
-    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def stored(self) -> tuple[dict[str, Json], dict[str, np.ndarray]]:
         """Facts for JSON, and arrays."""
         facts = {
             "schema": asdict(self.schema),
@@ -117,7 +117,8 @@ class Encoder:
         return facts, {name: getattr(self.scaling, name) for name in ARRAYS}
 
     @classmethod
-    def restored(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Encoder:
+    def restored(cls, facts: Mapping[str, Json], arrays: Mapping[str, np.ndarray]) -> Encoder:
+        grid = facts.get("grid")
         return cls(
             Schema(**facts["schema"]),
             Scaling(**{name: arrays[name] for name in ARRAYS}, limit=facts["limit"]),
@@ -125,13 +126,13 @@ class Encoder:
             {name: Categories(**block) for name, block in facts["categories"].items()},
             {name: Calendar(**block) for name, block in facts["dates"].items()},
             facts["targets"] and TargetScale(**facts["targets"]),
-            Grid(tuple(grid["shape"]), grid["channels_first"]) if (grid := facts.get("grid")) else None,
+            Grid(tuple(grid["shape"]), grid["channels_first"]) if grid else None,
         )
 
 
 def from_format_1(
-    facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    facts: Mapping[str, Json], arrays: Mapping[str, np.ndarray]
+) -> tuple[dict[str, Json], dict[str, np.ndarray]]:
     """Format 1 had (x - center) / scale and plain one-hot columns. It kept no range, so three scales stand in."""
     fill, center, scale = arrays["fill"], arrays["center"], arrays["scale"]
     zeros, reach = np.zeros(len(fill)), 3 * np.where(np.isfinite(scale), scale, 0)

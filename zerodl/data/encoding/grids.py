@@ -55,7 +55,7 @@ def _of_one_axis(width: int, are_pixels: bool) -> Grid:
 def _of_two_axes(first: int, second: int, look: Look) -> Grid:
     """An image without channels, or a sequence with them."""
     short, long = sorted((first, second))
-    is_compact = short == long or MOST_COLOURS < short > long / LONG
+    is_compact = short == long or short > max(MOST_COLOURS, long / LONG)
     if (look.alike and is_compact) or (look.pixels and short > MOST_COLOURS):
         return Grid((first, second, 1))
     channels_first = first < second and not is_compact

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -75,7 +75,8 @@ def _bent(part: np.ndarray, anchor: np.ndarray, knee: np.ndarray) -> np.ndarray:
 
 def _quantiles(sample: np.ndarray, *shares: float) -> np.ndarray:
     """Of each column's known values, or 0 if it has none. NumPy's nanquantile would loop over the columns."""
-    ordered, last = np.sort(sample, axis=0), np.maximum((sample == sample).sum(0) - 1, 0)
+    ordered = np.sort(sample, axis=0)  # NaN comes last.
+    last = np.maximum((~np.isnan(sample)).sum(0) - 1, 0)
     places, columns = np.outer(shares, last), np.arange(sample.shape[1])
     found = (ordered[np.floor(places).astype(int), columns] + ordered[np.ceil(places).astype(int), columns]) / 2
     return np.where(np.isnan(found), 0, found)
@@ -114,6 +115,10 @@ def _standardized(sample: np.ndarray, low: np.ndarray, high: np.ndarray) -> Scal
         center, deviation = _moments(sample, median)
     scale = np.where(deviation > 0, deviation, high - low)  # The sample may lack a column's few other values.
     return Scaling(median, anchor, knee, center, np.where(high > low, scale, np.inf), low, high, LINEAR_WITHIN)
+
+
+def _is_sparse(sample: np.ndarray) -> bool:
+    return bool(np.count_nonzero(sample) < sample.size / 3)
 
 
 def _sparse(sample: np.ndarray, low: np.ndarray, high: np.ndarray) -> Scaling:
@@ -175,9 +180,9 @@ def _by_channel(sample: np.ndarray, low: np.ndarray, high: np.ndarray, grid: Gri
     """All of an image's pixels get one scale, so that a pattern looks the same wherever it is."""
     low, high = grid.by_channel(low[None]).min(0), grid.by_channel(high[None]).max(0)
     pixels = grid.by_channel(sample)
-    is_sparse = np.count_nonzero(sample) < sample.size / 3
-    scaling = (_sparse if is_sparse else _standardized)(pixels[: MOST_SAMPLED_CELLS // len(low)], low, high)
-    return replace(scaling, **{name: grid.by_column(getattr(scaling, name)) for name in ARRAYS})  # type: ignore[arg-type]
+    scaling_of = _sparse if _is_sparse(sample) else _standardized
+    scaling = scaling_of(pixels[: MOST_SAMPLED_CELLS // len(low)], low, high)
+    return Scaling(**{name: grid.by_column(getattr(scaling, name)) for name in ARRAYS}, limit=scaling.limit)
 
 
 def _unchanged(low: np.ndarray, high: np.ndarray) -> Scaling:
@@ -195,6 +200,6 @@ def fit(sheet: Sheet, rows: np.ndarray, gaps: list[int], grid: Grid | None) -> t
         return _pixels(sheet, rows, divisor, gaps), how
     if grid and grid.is_image:
         return _by_channel(sample, low, high, grid), "scaled by channel"
-    if len(low) >= WIDE and np.count_nonzero(sample) < sample.size / 3:
+    if len(low) >= WIDE and _is_sparse(sample):
         return _sparse(sample, low, high), "sparse features scaled by their typical value"
     return _standardized(sample, low, high), "numbers standardized"

@@ -105,7 +105,8 @@ def _variables(features: Features) -> Iterator[np.ndarray]:
         else:
             if run:
                 yield np.array(run)
-            run, hot = [], values if is_flag else np.full(len(rows), 2.0)
+            run = []
+            hot = values if is_flag else np.full(len(rows), 2.0)  # No flag can join a column that is none.
         run.append(at)
     yield np.array(run)
 

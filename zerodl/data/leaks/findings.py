@@ -84,9 +84,9 @@ def examine(train: Sheet, test: Sheet | None, group_was_asked: bool) -> Findings
     if names := giveaway.find(train, own, muted):
         subject = f"column {listed(names)} alone gives" if len(names) == 1 else f"columns {listed(names)} each give"
         advice = "if that is not known when you predict, leave it out"
-        remarks.warnings.append(
-            f"{subject} the label away; {advice}" + (" with ignore=" if train.schema.columns else "")
-        )
+        if train.schema.columns:
+            advice += " with ignore="
+        remarks.warnings.append(f"{subject} the label away; {advice}")
     if train.times is None and (names := _dates_in_order(train)):
         remarks.warnings.append(
             f"the rows follow {names[0]}; to predict later rows, hold out the latest with time={names[0]}"

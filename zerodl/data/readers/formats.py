@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from zerodl.checks import memory
+from zerodl.checks.dynamic import Tabular
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
 from zerodl.data.readers import files, idx, libsvm, npz, objects, one_per_line
@@ -115,11 +116,11 @@ def within_memory(what: object) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        allowed = memory.total_bytes() / 2**30
+        allowed = memory.total_bytes() / memory.GIB
         raise InputError(f"{what} needs more memory than is free of the {allowed:.1f} GiB allowed here") from None
 
 
-def read_sheets(data: Any, request: Request) -> list[Sheet]:
+def read_sheets(data: str | os.PathLike[str] | Tabular, request: Request) -> list[Sheet]:
     """The rows of a path or of an object in memory; then the test rows, if a file keeps some apart."""
     if not isinstance(data, str | os.PathLike):
         with within_memory("the data"):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from zerodl.checks import memory
+from zerodl.checks.dynamic import Tabular
 from zerodl.checks.errors import InputError
 from zerodl.data.sheet import ColumnKey, Request, Sheet, matrix_sheet, without_padding
 from zerodl.specs.metrics import REGRESSION
@@ -20,7 +21,7 @@ def is_frame(data: object) -> bool:
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
-def _as_array(path: Path, part: str, values: Any) -> np.ndarray:
+def _as_array(path: Path, part: str, values: Tabular) -> np.ndarray:
     if hasattr(values, "toarray"):  # SciPy's sparse matrices.
         memory.require(values.shape[0] * values.shape[1], f"{path}: {part} of shape {values.shape}")
         return values.toarray()
@@ -34,7 +35,7 @@ def _as_array(path: Path, part: str, values: Any) -> np.ndarray:
     return np.array(values, object) if array.dtype.kind == "U" and not isinstance(values, np.ndarray) else array
 
 
-def _labels(path: Path, y: Any, rows: int, request: Request) -> Any:
+def _labels(path: Path, y: Tabular, rows: int, request: Request) -> Tabular:
     """A Series or a vector; or for several targets, a DataFrame or a matrix."""
     if is_frame(y) and y.shape[1] == 1:
         y = y.iloc[:, 0]
@@ -46,28 +47,40 @@ def _labels(path: Path, y: Any, rows: int, request: Request) -> Any:
     return y
 
 
-def _each(y: Any) -> list[Any]:
+def _each(y: Tabular) -> list[Tabular]:
     """The columns of the labels."""
     if y.ndim == 1:
         return [y]
     return [y.iloc[:, at] for at in range(y.shape[1])] if is_frame(y) else list(y.T)
 
 
-def _by_own_names(request: Request, names: list[Any]) -> Request:
+def _with_columns(request: Request, changed: Callable[[ColumnKey], ColumnKey]) -> Request:
+    """With each column that shapes the data set `changed`."""
+
+    def optional(column: ColumnKey | None) -> ColumnKey | None:
+        return None if column is None else changed(column)
+
+    return replace(
+        request,
+        label=optional(request.label),
+        more_labels=list(map(changed, request.more_labels)),
+        group=optional(request.group),
+        time=optional(request.time),
+        ignore=list(map(changed, request.ignore)),
+        categorical=list(map(changed, request.categorical)),
+    )
+
+
+def _by_own_names(request: Request, names: list[object]) -> Request:
     """In a DataFrame, 3 is the column of that name if there is one, and only otherwise a position."""
 
-    def own(column: Any) -> ColumnKey:
+    def own(column: ColumnKey) -> ColumnKey:
         return str(column) if column in names or not isinstance(column, int) else column
 
-    label, group, time = (
-        None if column is None else own(column) for column in (request.label, request.group, request.time)
-    )
-    ignore, categorical = list(map(own, request.ignore)), list(map(own, request.categorical))
-    request = replace(request, more_labels=list(map(own, request.more_labels)))
-    return replace(request, label=label, group=group, time=time, ignore=ignore, categorical=categorical)
+    return _with_columns(request, own)
 
 
-def _label_names(labels: list[Any], taken: list[str], request: Request) -> list[str]:
+def _label_names(labels: list[Tabular], taken: list[str], request: Request) -> list[str]:
     if request.like and request.like.label:
         return list(request.like.targets or [request.like.label])
     names: list[str] = []
@@ -79,7 +92,7 @@ def _label_names(labels: list[Any], taken: list[str], request: Request) -> list[
     return names
 
 
-def _table_sheet(path: Path, x: Any, y: Any, request: Request) -> Sheet:
+def _table_sheet(path: Path, x: Tabular, y: Tabular, request: Request) -> Sheet:
     from zerodl.data.readers.typed import from_columns
     from zerodl.data.tables.matching import to_sheet
 
@@ -107,14 +120,13 @@ def _table_sheet(path: Path, x: Any, y: Any, request: Request) -> Sheet:
 def _from_the_end(request: Request, width: int) -> Request:
     """Position -1 is the last column of x, not y."""
 
-    def own(column: Any) -> Any:
+    def own(column: ColumnKey) -> ColumnKey:
         return column + width if isinstance(column, int) and -width <= column < 0 else column
 
-    ignore, categorical = list(map(own, request.ignore)), list(map(own, request.categorical))
-    return replace(request, group=own(request.group), time=own(request.time), ignore=ignore, categorical=categorical)
+    return _with_columns(request, own)
 
 
-def _is_matrix(x: np.ndarray, y: Any, request: Request) -> bool:
+def _is_matrix(x: np.ndarray, request: Request) -> bool:
     """Plain numbers need none of a table's work."""
     if x.ndim > 2:
         return True
@@ -122,7 +134,7 @@ def _is_matrix(x: np.ndarray, y: Any, request: Request) -> bool:
     return x.dtype.kind in "biuf" and not has_columns
 
 
-def _matrix_sheet(path: Path, x: np.ndarray, y: Any, request: Request) -> Sheet:
+def _matrix_sheet(path: Path, x: np.ndarray, y: Tabular, request: Request) -> Sheet:
     if hasattr(y, "iloc") and y.ndim == 1 and y.dtype.kind in "iuf":  # Numbers, perhaps with pandas' own gaps.
         y = y.to_numpy(float, na_value=np.nan) if y.hasnans else np.asarray(y.tolist())
     for_targets = request.like.targets if request.like else request.task == REGRESSION
@@ -139,7 +151,7 @@ def _matrix_sheet(path: Path, x: np.ndarray, y: Any, request: Request) -> Sheet:
     return replace(sheet, schema=replace(sheet.schema, label_type=table.types[0], label_marks=marks))
 
 
-def read(data: Any, request: Request) -> Sheet:
+def read(data: Tabular, request: Request) -> Sheet:
     """Rows to predict are a DataFrame or an array. Labelled rows are a DataFrame or a pair."""
     if is_frame(data):
         return _table_sheet(Path("DataFrame"), data, None, request)
@@ -156,10 +168,11 @@ def read(data: Any, request: Request) -> Sheet:
             raise InputError(f"{path}: x must have shape (rows, features) and not be empty, but has shape {x.shape}")
     if request.labelled:
         y = _labels(path, y, len(x), request)
-    if request.like and not request.like.columns and is_frame(x) and x.shape[1] == request.like.width:
-        x = x.to_numpy() if y is not None else x
-    if not is_frame(x) and x.ndim > 2 and request.like and request.like.columns:
+    like = request.like
+    if like and not like.columns and is_frame(x) and x.shape[1] == like.width and y is not None:
+        x = x.to_numpy()
+    if not is_frame(x) and x.ndim > 2 and like and like.columns:
         x = x.reshape(len(x), -1)
-    if not is_frame(x) and _is_matrix(x, y, request):
+    if not is_frame(x) and _is_matrix(x, request):
         return _matrix_sheet(path, x, y, request)
     return _table_sheet(path, x, y, request)

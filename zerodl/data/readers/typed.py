@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
+from zerodl.checks.dynamic import Tabular
 from zerodl.checks.errors import InputError
 from zerodl.data.sheet import Request, Sheet
 from zerodl.data.tables.matching import to_sheet
@@ -50,7 +51,7 @@ def read_parquet(path: Path, file: IO[bytes], request: Request) -> list[Sheet]:
         raise InputError(f"{path} is cut off or damaged: {error}") from None
 
 
-def as_arrow(column: Any) -> pa.Array | pa.ChunkedArray:
+def as_arrow(column: Tabular) -> pa.Array | pa.ChunkedArray:
     """From a Series or a vector. Values of mixed types become text, as they would in a file."""
     import pandas as pd
 
@@ -69,7 +70,7 @@ def as_arrow(column: Any) -> pa.Array | pa.ChunkedArray:
     return pa.array(texts, pa.large_string())
 
 
-def from_columns(path: Path, header: list[str] | None, columns: Sequence[Any]) -> Table:
+def from_columns(path: Path, header: list[str] | None, columns: Sequence[Tabular]) -> Table:
     arrays = [as_arrow(column) for column in columns]
     if not arrays:
         raise InputError(f"{path} has no columns")

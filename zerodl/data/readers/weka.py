@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import arff
 import pyarrow as pa
 
+from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.data.readers.decoding import TextFile
 from zerodl.data.sheet import Remarks, Request, Sheet
@@ -45,13 +45,13 @@ class Parser:
         cause = type(error).__name__ if "%" in getattr(error, "message", "").replace("%d", "") else error
         return InputError(f"{self.path}, line {self.line}, is not valid ARFF: {cause}")
 
-    def load(self) -> dict[str, Any]:
+    def load(self) -> dict[str, Json]:
         try:
             return arff.load(self._lines(), return_type=arff.DENSE_GEN)
         except (arff.ArffException, ValueError) as error:
             raise self._fault(error) from None
 
-    def rows(self) -> Iterator[list[Any]]:
+    def rows(self) -> Iterator[list[str | float | None]]:
         rows = self.load()["data"]
         try:
             yield from rows

@@ -10,10 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from zerodl.checks.text import clipped
 from zerodl.data.tables import cells
+from zerodl.data.tables.table import Table
 from zerodl.data.tables.text import Text, mask
 
 DAY = 86_400
+SPREADSHEET_1970, SPREADSHEET_2064 = 25_569, 60_000  # Days, as a spreadsheet counts them.
+UNIX_1985, UNIX_2065 = 5e8, 3e9  # Seconds since 1970.
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|(?:19|20)\d\d[-/]\d\d"
 YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
@@ -91,6 +95,14 @@ def parse(text: Text, usual_order: bool | None = None) -> Dates:
     return Dates(seconds[text.codes], day_first, unclear, np.flatnonzero((filled & np.isnan(seconds))[text.codes]))
 
 
+def unread_in_words(table: Table, name: str, text: Text, found: Dates) -> str:
+    row = int(found.unread[0])
+    return (
+        f"{table.where(row)}: {clipped(text.cell(row))!r} in column {name} is no date; "
+        f"such cells ({len(found.unread):,}) count as missing"
+    )
+
+
 def _from_digits(numbers: np.ndarray) -> np.ndarray | None:
     """20240131."""
     known = ~np.isnan(numbers)
@@ -111,8 +123,8 @@ def from_numbers(numbers: np.ndarray) -> np.ndarray | None:
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     if np.isnan(low):
         return numbers
-    if low >= 25_569 and high < 60_000:  # From 1970.
-        return DAY * (numbers - 25_569)
+    if low >= SPREADSHEET_1970 and high < SPREADSHEET_2064:
+        return DAY * (numbers - SPREADSHEET_1970)
     if low > 1900_00_00 and high < 2100_00_00:
         return _from_digits(numbers)
-    return numbers if low > 5e8 and high < 3e9 else None
+    return numbers if low > UNIX_1985 and high < UNIX_2065 else None

@@ -32,7 +32,8 @@ def _spellings(text: Text) -> dict[str, int]:
 def marks_meant(text: Text, literally: bool = False) -> list[str]:
     """The marks for a missing cell that are classes in this column."""
     spellings = _spellings(text)
-    marks, others = ([name for name in spellings if (name in cells.MISSING) == chosen] for chosen in (True, False))
+    marks = [name for name in spellings if name in cells.MISSING]
+    others = [name for name in spellings if name not in cells.MISSING]
     return [mark for mark in marks if literally or label.is_class_among(mark, others)]
 
 

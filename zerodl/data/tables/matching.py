@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from zerodl.checks.errors import InputError
-from zerodl.checks.text import clipped
 from zerodl.data.sheet import ColumnKey, Remarks, Request, Schema, Sheet
 from zerodl.data.tables import cells, dates, labels, totals
 from zerodl.data.tables.collect import Cells, collect, read_texts
@@ -47,11 +46,8 @@ def _dates(found: Cells, at: int, day_first: bool | None) -> np.ndarray:
             f"{table.where(parsed.unclear)}: {text.cell(parsed.unclear)!r} in column {name} may have the day or the "
             "month first; write dates as 2024-01-31"
         )
-    for row in parsed.unread[:1]:
-        table.remarks.warnings.append(
-            f"{table.where(row)}: {clipped(text.cell(row))!r} in column {name} is no date; "
-            f"such cells ({len(parsed.unread):,}) count as missing"
-        )
+    if len(parsed.unread):
+        table.remarks.warnings.append(dates.unread_in_words(table, name, text, parsed))
     return parsed.seconds
 
 

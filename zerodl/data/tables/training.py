@@ -187,11 +187,7 @@ class Reading:
             self.remarks.warnings.append(doubt)
             return False
         if len(found.unread):
-            row = int(found.unread[0])
-            self.remarks.warnings.append(
-                f"{self.table.where(row)}: {clipped(text.cell(row))!r} in column {name} is no date; "
-                f"such cells ({len(found.unread):,}) count as missing"
-            )
+            self.remarks.warnings.append(dates.unread_in_words(self.table, name, text, found))
         self.dates[at], self.day_first[at] = found.seconds, found.day_first
         return True
 
@@ -245,8 +241,11 @@ class Reading:
         if self.dropped.get(at) == "empty":
             raise InputError(f"{self.table.path}: time={self.names[at]} is an empty column")
         times = self.dates[at] if at in self.dates else self.cells.numbers(at).astype(float)
-        for row in np.arange(len(times))[keep][np.isnan(times[keep])][:1]:
-            raise InputError(f"{self.table.where(row)}: time={self.names[at]} is missing, so the row has no place")
+        kept_rows = np.arange(len(times))[keep]
+        timeless = kept_rows[np.isnan(times[keep])]
+        if len(timeless):
+            where = self.table.where(timeless[0])
+            raise InputError(f"{where}: time={self.names[at]} is missing, so the row has no place")
         return times[keep]
 
     def remove(self, at: int) -> None:
@@ -294,9 +293,8 @@ def training_sheet(table: Table, request: Request) -> Sheet:
     texts = {names[at]: reading.label_text(at) for at in (target, *asked.more_labels)}
     text, literally = texts[names[target]], target in asked.categorical or target in table.categorical
     targets, marks = None, []
-    if asked.more_labels or labels.are_targets(
-        table, names[target], text, request.task or (CLASSIFICATION if literally else None)
-    ):
+    task = request.task or (CLASSIFICATION if literally else None)
+    if asked.more_labels or labels.are_targets(table, names[target], text, task):
         targets = labels.as_targets(table, texts)
         classes = targets.strata
     else:
