@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.lab import notebook
 from zerodl.lab.answers.answer import judge
@@ -24,7 +24,7 @@ from zerodl.lab.sweeps.publish import publish
 __all__ = ["interval", "load", "logspace", "sweep"]
 
 
-def grid_for(keys: Mapping[str, Any], config_dir: str | os.PathLike[str] | None) -> Grid:
+def grid_for(keys: Mapping[str, Setting], config_dir: str | os.PathLike[str] | None) -> Grid:
     given = arguments.parse(keys)
     return expand(request(given, None if config_dir is None else Path(config_dir), arguments.as_call(given)))
 
@@ -43,7 +43,7 @@ def carry_out(grid: Grid, listener: Listener, writes: bool, with_score: bool = T
     return Result(finished.answer, target, model)
 
 
-def sweep(*, config_dir: str | os.PathLike[str] | None = None, **keys: Any) -> Result:
+def sweep(*, config_dir: str | os.PathLike[str] | None = None, **keys: Setting) -> Result:
     """Train and judge, as `zerodl run` does with the same keys. A list sweeps, and a tuple is one value.
 
     `data` may also be a DataFrame or a pair of arrays, and a piece such as `init` a function. A setting such as

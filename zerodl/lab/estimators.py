@@ -13,6 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from zerodl.checks.dynamic import Setting, Tabular
 from zerodl.checks.errors import InputError
 from zerodl.data import names
 from zerodl.data.new_rows import read_new
@@ -42,7 +43,7 @@ class _Estimator(_Parameters, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _keys(self) -> dict[str, Any]:
+    def _keys(self) -> dict[str, Setting]:
         keys = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
         keys |= keys.pop("settings", {})
         if "random_state" in keys:
@@ -53,7 +54,7 @@ class _Estimator(_Parameters, BaseEstimator):
             keys["seed"] = SEEDS_APART * int(number)
         return {"experiment": "fit", "baselines": False, "task": self.TASK} | keys
 
-    def _features(self, x: Any, reset: bool) -> Any:
+    def _features(self, x: Tabular, reset: bool) -> Tabular:
         """A DataFrame stays one, for its columns' names and types."""
         if not is_frame(x) and hasattr(x, "to_pandas"):
             x = x.to_pandas()
@@ -64,7 +65,7 @@ class _Estimator(_Parameters, BaseEstimator):
             return x.set_axis(range(x.shape[1]), axis=1)
         return x
 
-    def _train(self, x: Any, y: np.ndarray, keys: dict[str, Any]) -> None:
+    def _train(self, x: Tabular, y: np.ndarray, keys: dict[str, Setting]) -> None:
         check_consistent_length(x, y)
         config_dir = keys.pop("config_dir", None)
         grid = api.grid_for(keys | {"data": (x, y)}, config_dir)
@@ -77,12 +78,12 @@ class _Estimator(_Parameters, BaseEstimator):
         self.model_, self.answer_, self.summary_ = result.model, result.answer, result.summary
         self._predictor = self.model_.in_float64()
 
-    def _outputs(self, x: Any) -> np.ndarray:
+    def _outputs(self, x: Tabular) -> np.ndarray:
         check_is_fitted(self)
         return self._predictor.outputs(read_new(self.model_.encoders, self._features(x, reset=False)).sheet)
 
 
-def _require_rows(y: Any) -> None:
+def _require_rows(y: Tabular) -> None:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
 
@@ -103,7 +104,7 @@ class Classifier(ClassifierMixin, _Estimator):
 
     TASK = CLASSIFICATION
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Tabular, y: Tabular) -> Self:
         x = self._features(X, reset=True)
         _require_rows(y)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -120,11 +121,11 @@ class Classifier(ClassifierMixin, _Estimator):
         self._places = names.positions(list(map(str, labels)), self.model_.classes)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Tabular) -> np.ndarray:
         """Each row's probability for each of `classes_`."""
         return self._outputs(X)[:, self._places]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Tabular) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
@@ -139,7 +140,7 @@ class Regressor(RegressorMixin, _Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Tabular, y: Tabular) -> Self:
         x = self._features(X, reset=True)
         _require_rows(y)
         y = check_array(y, ensure_2d=False, dtype=float, input_name="y", ensure_min_samples=2)
@@ -147,5 +148,5 @@ class Regressor(RegressorMixin, _Estimator):
         self._target_shape = y.shape[1:]
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Tabular) -> np.ndarray:
         return self._outputs(X).reshape(-1, *self._target_shape)

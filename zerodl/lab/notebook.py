@@ -7,9 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from zerodl.lab.execution.executor import Listener, Round
+
+if TYPE_CHECKING:
+    from IPython.display import DisplayHandle
 
 REDRAW_SECONDS = 0.1
 
@@ -21,7 +24,7 @@ def in_notebook() -> bool:
 
 class ProgressBar(Listener):
     def __init__(self) -> None:
-        self._handle: Any = None
+        self._handle: DisplayHandle | None = None
 
     def _show(self, markup: str) -> None:
         from IPython.display import HTML, display

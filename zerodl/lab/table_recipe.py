@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from zerodl.checks.dynamic import Setting
 from zerodl.lab.execution.datasets import FOLDS, Outline
 from zerodl.specs.config import Config
 from zerodl.specs.metrics import CLASSIFICATION, REGRESSION
@@ -24,7 +25,7 @@ SMALL_ROWS, FEWEST_EPOCHS, MOST_WAVES = 2000, 4, 256
 UNEVEN = 0.8  # With so large a share in one class, accuracy says little, and smoothing would swamp the others.
 
 
-def _effort(table: Outline) -> dict[str, Any]:
+def _effort(table: Outline) -> dict[str, Setting]:
     """More rows get wider layers, and need fewer passes."""
     width, batch = next((width, batch) for most, width, batch in SIZES if table.rows <= most)
     small = SMALL[table.task]
@@ -37,7 +38,7 @@ def _effort(table: Outline) -> dict[str, Any]:
     }
 
 
-def _for_classes(table: Outline, config: Config) -> dict[str, Any]:
+def _for_classes(table: Outline, config: Config) -> dict[str, Setting]:
     keys = {"activation": "selu", "lr": 0.04}
     if config.class_weight:  # The plain loss would choose the epoch at which the weights have had least effect.
         return keys | {"metric": "val_balanced_accuracy", "keep": "best"}
@@ -46,7 +47,7 @@ def _for_classes(table: Outline, config: Config) -> dict[str, Any]:
     return keys | {"metric": "val_accuracy", "label_smoothing": 0.1}  # By the loss, smoothing would count against it.
 
 
-def keys_for(table: Outline, config: Config) -> dict[str, Any]:
+def keys_for(table: Outline, config: Config) -> dict[str, Setting]:
     folds = config.folds if isinstance(config.folds, int) else min(FOLDS, table.most_folds)
     keys = _effort(table) | {"folds": folds, "seeds": folds if folds > 1 else FOLDS}
     if table.features > MOST_WAVES:  # Of so many columns most are useless, and these turn them down sooner.

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.lab.answers import conditions, findings
 from zerodl.lab.answers.comparison import Comparison, Pair, Verdict, concluded
@@ -65,7 +65,7 @@ class KeyEffect:
 class Contest:
     """The contenders under one condition, best first."""
 
-    condition: dict[str, Any]
+    condition: dict[str, Setting]
     standings: list[Standing]
     margin: float = np.nan
     findings: list[Finding] = field(default_factory=list)
@@ -177,7 +177,7 @@ def _step_down(contests: list[Contest], looks: int) -> Level:
 
 def _effect(contest: Contest, results: Results, key: str) -> KeyEffect | None:
     own = results.value(contest.standings[0].config, key)
-    by_value: dict[Any, list[Standing]] = {}
+    by_value: dict[Hashable, list[Standing]] = {}
     for rival in contest.rivals:
         value = results.value(rival.config, key)
         if value != own and not conditions.is_blank(key, value):
@@ -219,7 +219,7 @@ def judge(results: Results, metric: Metric | None = None, epoch: int | None = No
     # The user's margin and the search's gaps are in the units of the sweep's own measure.
     same_units = metric.measure is usual.measure
     margin = results.facts.margin if same_units else None
-    searches = {tuning.config: tuning.runners_up for tuning in results.tunings if same_units}
+    searches = {tuning.config: tuning.runners_up for tuning in results.tunings} if same_units else {}
     contests = []
     for condition, members in conditions.contests(results):
         contests.append(Contest(condition, sorted((Standing(at, by_config[at]) for at in members), key=_order)))

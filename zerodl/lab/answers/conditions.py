@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from zerodl.checks.dynamic import Setting
 from zerodl.lab.config.options import is_setting
 from zerodl.lab.results.records import Results
 from zerodl.specs.config import KEYS
 
 
-def is_blank(key: str, value: Any) -> bool:
+def is_blank(key: str, value: object) -> bool:
     """Whether the key means nothing here. For some keys, such as `patience`, None is a value like any other."""
     return value is None and (is_setting(key) or (key in KEYS and KEYS[key].default is not None))
 
 
-def contests(results: Results) -> list[tuple[dict[str, Any], list[int]]]:
+def contests(results: Results) -> list[tuple[dict[str, Setting], list[int]]]:
     """Each condition's values, and its contenders. One to which a key means nothing stands under all its values."""
-    by_values: dict[tuple[tuple[str, Any], ...], list[int]] = {}
+    by_values: dict[tuple[tuple[str, Setting], ...], list[int]] = {}
     for at in results.judged:
         values = results.values(at, results.facts.conditions)
         given = tuple((key, value) for key, value in values.items() if not is_blank(key, value))

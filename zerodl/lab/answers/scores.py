@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from zerodl.data.rows import BLOCKS
-from zerodl.lab.answers.kept import FIRST_HALF, Kept, keeps_best, kept_epochs
+from zerodl.lab.answers.kept import Kept, keeps_best, kept_epochs
 from zerodl.lab.answers.margins import default_margin
 from zerodl.lab.results.records import DataFacts, RunResult
 from zerodl.specs.metrics import TRAIN_SECONDS, Metric, Split
+from zerodl.training.halves import FIRST_HALF
 from zerodl.training.history import History, checkpoint_of
 
 Amount = TypeVar("Amount", float, np.ndarray)
 
 
-def flipped(metric: Metric, value: Amount, whole: Any = 1) -> Amount:
+def flipped(metric: Metric, value: Amount, whole: Amount | int = 1) -> Amount:
     """A score as a cost, or a cost as a score. An accuracy's cost is the share of misses, and R²'s is 1 - R²."""
     return value if metric.lower_is_better else whole - value
 

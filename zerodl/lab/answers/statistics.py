@@ -12,6 +12,7 @@ from scipy import special
 
 LEVEL = 0.035  # Below 5%, so that the skew and ties of real scores still leave false verdicts under 5%.
 FOLD_INFLATION = 2  # Folds share their training rows, which the spread over rows cannot see.
+MEDIAN_TAIL = 0.025  # The chance that a median lies beyond one end of its interval.
 TIE_CHANCE = 1 / 4  # Two coins land one particular way this often.
 
 
@@ -163,7 +164,7 @@ def median_interval(values: np.ndarray) -> tuple[float, float, float]:
     With fewer than six values no such pair exists, and the interval is their range.
     """
     ordered, count = np.sort(values), len(values)
-    outside = max(0, int((special.bdtr(np.arange(count // 2), count, 0.5) <= 0.025).sum()) - 1)
+    outside = max(0, int((special.bdtr(np.arange(count // 2), count, 0.5) <= MEDIAN_TAIL).sum()) - 1)
     middle = ordered[(count - 1) // 2] / 2 + ordered[count // 2] / 2
     return float(middle), float(ordered[outside]), float(ordered[-1 - outside])
 

@@ -61,7 +61,8 @@ def _balanced_accuracy(hits: np.ndarray, labels: np.ndarray, guess: int, rows: _
     recalls = np.bincount(own, hits) / counts
     influences = (hits - recalls[own]) * len(hits) / (len(present) * counts[own])
     most_rows = len(present) ** 2 / float((1 / counts).sum())
-    return rows.share(float(recalls.mean()), influences, most_rows, (guess in present) / len(present))
+    guessing = 1 / len(present) if guess in present else 0.0
+    return rows.share(float(recalls.mean()), influences, most_rows, guessing)
 
 
 def of_classes(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import is_number, plain, show
 from zerodl.lab.config import overrides
@@ -17,11 +17,11 @@ from zerodl.specs.pieces import InMemory, name_of
 LONGEST_SHOWN = 200
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     return hasattr(value, "shape") and not hasattr(value, "columns")
 
 
-def _data_sets(name: str, given: Any) -> list[Any]:
+def _data_sets(name: str, given: Setting) -> list[Setting]:
     """Names, paths, DataFrames and pairs (x, y). A bare array is no data set, so a list that ends in one is a pair."""
     is_several = isinstance(given, list) and not (len(given) == 2 and _is_array(given[1]))
     values = list(given) if is_several else [given]
@@ -34,7 +34,7 @@ def _data_sets(name: str, given: Any) -> list[Any]:
     return values
 
 
-def _refuse_repeats(name: str, values: list[Any]) -> None:
+def _refuse_repeats(name: str, values: list[Setting]) -> None:
     seen = set()
     for value in values:
         mark = float(value) if is_number(value) else repr(value)
@@ -44,7 +44,7 @@ def _refuse_repeats(name: str, values: list[Any]) -> None:
         seen.add(mark)
 
 
-def _values(key: Key, given: Any) -> list[Any]:
+def _values(key: Key, given: Setting) -> list[Setting]:
     if key.form is Form.PATH:
         return _data_sets(key.name, given)
     if isinstance(given, str) and key.form in (Form.PLAIN, Form.PIECE, Form.LIST) and "." not in key.name:
@@ -64,13 +64,13 @@ def _values(key: Key, given: Any) -> list[Any]:
     return values
 
 
-def parse(arguments: Mapping[str, Any]) -> Values:
+def parse(arguments: Mapping[str, Setting]) -> Values:
     """A setting such as `init.std` is spelled `init__std`."""
     keys = [key_named(name.replace("__", ".", 1)) for name in arguments]
     return {key.name: _values(key, given) for key, given in zip(keys, arguments.values(), strict=True)}
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if callable(value):
         return name_of(value)
     if isinstance(value, list):

@@ -20,7 +20,8 @@ def _check_setting(request: Request, name: str) -> None:
     if setting not in owners:
         known = [*owners, *(own for piece in request.axes[group] if piece for own, _ in piece.settings)]
         hint = values.suggest(setting, known)
-        raise InputError(f"{where}{name} is not a key: no {group} has a setting {setting}" + (hint and f"; {hint}"))
+        problem = f"{where}{name} is not a key: no {group} has a setting {setting}"
+        raise InputError(f"{problem}; {hint}" if hint else problem)
     # An experiment's setting may be left without its piece, but only by the caller's choice of another.
     if name in request.typed or group not in request.typed:
         need = f"{group}={values.joined(owners[setting], 'or')}"

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
-from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
+from zerodl.checks.dynamic import Json, Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import show
 from zerodl.lab.config import CONF, overrides
@@ -36,7 +36,7 @@ def _our_hydra() -> Iterator[None]:
         GlobalHydra.instance().hydra = theirs
 
 
-def _composed(name: str, library: Library) -> Any:
+def _composed(name: str, library: Library) -> Json:
     choices = [f"experiment={overrides.quoted(name)}"]
     if library.own:
         choices.append(f"hydra.searchpath=[{overrides.quoted(f'file://{library.own.resolve().as_posix()}')}]")
@@ -48,21 +48,19 @@ def _composed(name: str, library: Library) -> Any:
 
 
 @cache
-def _ours(name: str) -> Any:
+def _ours(name: str) -> Json:
     """Composing takes longer than an estimator needs to fit a small table, and our own files do not change."""
     return _composed(name, Library())
 
 
-def _piece_values(group: str, settings: dict[str, Any], chosen: str | None, library: Library) -> dict[str, Any]:
+def _piece_values(group: str, settings: dict[str, Setting], chosen: str | None, library: Library) -> dict[str, Setting]:
     """Hydra merges a piece's file with the experiment's changes to it. Only the changes are keys."""
-    found: dict[str, Any] = {}
-    own: dict[str, Any] = {}
+    found: dict[str, Setting] = {}
+    own: dict[str, Setting] = {}
     if chosen:
         piece = library.piece(group, chosen)
-        found, own = (
-            {group: chosen},
-            dict(piece.settings, _target_=piece.target, lr=piece.rate, weight_decay=piece.decay),
-        )
+        found[group] = chosen
+        own = dict(piece.settings, _target_=piece.target, lr=piece.rate, weight_decay=piece.decay)
     for setting, value in settings.items():
         if setting not in own or own[setting] != frozen(value):
             is_a_key = group == "optimizer" and setting in ("lr", "weight_decay")
@@ -70,7 +68,7 @@ def _piece_values(group: str, settings: dict[str, Any], chosen: str | None, libr
     return found
 
 
-def values_of(name: str, library: Library) -> dict[str, list[Any]]:
+def values_of(name: str, library: Library) -> dict[str, list[Setting]]:
     """Each key that the experiment sets, with its values, not yet checked."""
     fixed = _composed(name, library) if library.own else deepcopy(_ours(name))
     hydra = fixed.pop("hydra")
@@ -87,13 +85,13 @@ def values_of(name: str, library: Library) -> dict[str, list[Any]]:
     return {key: [value] for key, value in fixed.items()} | swept
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Json:
     if isinstance(value, Piece | InMemory):
         return value.name
     return list(value) if isinstance(value, tuple) else value
 
 
-def as_yaml(values: dict[str, list[Any]]) -> str:
+def as_yaml(values: dict[str, list[Setting]]) -> str:
     """An experiment file that gives these values."""
     fixed, swept = {}, {}
     for key, own in values.items():

@@ -9,9 +9,9 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from zerodl.checks import values
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import Whole, show
 from zerodl.lab.config import consistency
@@ -23,7 +23,7 @@ from zerodl.specs.keys import Form
 from zerodl.specs.metrics import Measure, watched_for
 from zerodl.specs.pieces import Piece, is_built_in, range_of
 
-Point = dict[str, Any]  # One value for each of some keys.
+Point = dict[str, Setting]  # One value for each of some keys.
 COMPARABLE_DATA_KEYS = ("ignore", "categorical", "train_rows")  # They leave the task as it is.
 LONGEST_NAME, MOST_NAMED_VALUES = 60, 40
 
@@ -63,7 +63,7 @@ class Grid:
         return configure(point, self.options)
 
 
-def _setting(key: str, value: Any, piece: Piece) -> Any:
+def _setting(key: str, value: Setting, piece: Piece) -> Setting:
     """A setting is held to its range if the piece is ours, and otherwise to the type of its default."""
     name = key.partition(".")[2]
     default = dict(piece.settings)[name]
@@ -102,12 +102,12 @@ def configure(point: Point, options: Options) -> Config:
     return Config(**keys, watch=watched_for(metric, keys.get("keep")))
 
 
-def points(axes: Mapping[str, Sequence[Any]]) -> Iterator[Point]:
+def points(axes: Mapping[str, Sequence[Setting]]) -> Iterator[Point]:
     """Every combination of the keys' values."""
     return (dict(zip(axes, own, strict=True)) for own in itertools.product(*axes.values()))
 
 
-def varying(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+def varying(configs: Sequence[Mapping[str, Setting]]) -> list[str]:
     keys = dict.fromkeys(key for config in configs for key in config)
     found = [key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)]
     return sorted(found, key=column_order)
@@ -118,7 +118,8 @@ def slug(text: str) -> str:
     name = re.sub(r"[^\w.-]+", "", text)
     if len(name) <= LONGEST_NAME:
         return name
-    return f"{name[: LONGEST_NAME - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    ending = "-" + hashlib.sha256(name.encode()).hexdigest()[:6]
+    return name[: LONGEST_NAME - len(ending)] + ending
 
 
 def _name(request: Request) -> str:
@@ -134,13 +135,17 @@ def _name(request: Request) -> str:
     return slug("_".join(parts).replace(",", "x")) or "default"
 
 
+def _changes_the_task(name: str) -> bool:
+    return key_named(name).name in DATA_KEYS and name not in COMPARABLE_DATA_KEYS
+
+
 def _tuned(request: Request) -> tuple[Values, dict[str, Interval], bool]:
     """The keys tuned over lists, those tuned over intervals, and whether `lr` has the built-in range."""
     axes = request.axes
     intervals = {name: own[0] for name, own in axes.items() if isinstance(own[0], Interval)}
     lists, tunes_rate = {}, False
     for name in request.options.tune or ():
-        if key_named(name).name in DATA_KEYS and name not in COMPARABLE_DATA_KEYS:
+        if _changes_the_task(name):
             raise InputError(f"tune={name}: other rows are another question, so {name} cannot be tuned")
         if len(axes.get(name, ())) > 1:
             lists[name] = axes[name]
@@ -155,7 +160,7 @@ def _compared(request: Request, swept: list[str], tuned: Sequence[str]) -> list[
     asked = request.options.compare
     if asked is not None and "compare" in request.typed:
         for name in asked:
-            if key_named(name).name in DATA_KEYS and name not in COMPARABLE_DATA_KEYS:
+            if _changes_the_task(name):
                 raise InputError(f"compare={name}: scores on different rows cannot be ranked against each other")
             if name not in swept:
                 why = "is tuned" if name in tuned else f"is not swept; give it values, as in {name}=A,B"

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.specs.pieces import Target, is_built_in
 
@@ -29,7 +29,7 @@ def importable_from(config_dir: Path | None) -> Iterator[None]:
         sys.path[:] = [folder for folder in sys.path if folder not in added]
 
 
-def function_of(target: Target) -> Any:
+def function_of(target: Target) -> Setting:
     if not isinstance(target, str):
         return target
     try:

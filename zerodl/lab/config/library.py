@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import yaml
 from hydra.errors import HydraException
@@ -15,6 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from zerodl.checks import values
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.lab.config import CONF
 from zerodl.lab.config.importing import function_of, importable_from
@@ -23,21 +24,18 @@ from zerodl.specs.pieces import BUILT_IN_NETS, NET_KEYS, RANGES, Piece, name_of
 
 YAML_ERRORS = HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError
 ARGUMENTS = {"init": 3, "net": 2, "loss": 2}  # Settings follow these. Other pieces' settings are keyword-only.
-HANDED_IN = {
-    "init": ("inputs", "area"),
-    "optimizer": ("step", "lr", "weight_decay"),
-    "net": NET_KEYS,
-}  # These are none.
+# Parameters that training fills, and that are thus no settings.
+HANDED_IN = {"init": ("inputs", "area"), "optimizer": ("step", "lr", "weight_decay"), "net": NET_KEYS}
 
 
-def frozen(value: Any) -> Any:
+def frozen(value: object) -> Setting:
     """A setting in a form that can be hashed."""
     if isinstance(value, dict):
         return _FrozenDict({key: frozen(own) for key, own in value.items()})
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else values.plain(value)
 
 
-class _FrozenDict(dict[Any, Any]):
+class _FrozenDict(dict[Hashable, Hashable]):
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
 
@@ -88,11 +86,12 @@ class Library:
         return found
 
 
-def _from_yaml(path: Path, group: str, lines: dict[str, Any]) -> Piece:
-    def take(key: str, example: str) -> Any:
+def _from_yaml(path: Path, group: str, lines: dict[str, Setting]) -> Piece:
+    def take(key: str, example: str) -> Setting:
         if key not in lines:
             misspelt = values.suggest(key, lines).replace("did you mean", " is it misspelt as").rstrip()
-            raise InputError(f"{path} needs a line such as `{key}: {example}`" + (misspelt and f";{misspelt}"))
+            problem = f"{path} needs a line such as `{key}: {example}`"
+            raise InputError(f"{problem};{misspelt}" if misspelt else problem)
         return lines.pop(key)
 
     def function(key: str) -> str:
@@ -110,14 +109,14 @@ def _from_yaml(path: Path, group: str, lines: dict[str, Any]) -> Piece:
     return Piece(path.stem, target, tuple(lines.items()), rate=rate, decay=decay)
 
 
-def _parameters(function: Any) -> list[inspect.Parameter]:
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(function).parameters.values())
     except ValueError:  # Some compiled functions tell nothing of theirs.
         return []
 
 
-def _keys_taken(net: Any) -> tuple[str, ...]:
+def _keys_taken(net: Callable[..., object]) -> tuple[str, ...]:
     names = [own.name for own in _parameters(net)]
     return tuple(key for key in NET_KEYS if key in names)
 
@@ -127,7 +126,7 @@ def _less(keys: tuple[str, ...], net: Piece) -> tuple[str, ...]:
     return tuple(key for key in keys if key not in dict(net.settings))
 
 
-def from_function(group: str, function: Any) -> Piece:
+def from_function(group: str, function: Callable[..., object] | tuple[Callable[..., object], ...]) -> Piece:
     """Its settings are the parameters that have a plain value, or still need one."""
     if isinstance(function, tuple):
         value, slope = function
@@ -135,11 +134,14 @@ def from_function(group: str, function: Any) -> Piece:
     name, parameters = name_of(function).strip("<>"), _parameters(function)
     if isinstance(function, partial):
         bound = [f"{key}={values.show(own)}" for key, own in function.keywords.items() if values.is_number(own)]
-        name += f"({','.join(bound)})" if bound else ""
-    keyword_only = [own for own in parameters if own.kind is own.KEYWORD_ONLY]
-    candidates = parameters[ARGUMENTS[group] :] if group in ARGUMENTS else keyword_only
+        if bound:
+            name += f"({','.join(bound)})"
     if group == "activation":
         candidates = []
+    elif group in ARGUMENTS:
+        candidates = parameters[ARGUMENTS[group] :]
+    else:
+        candidates = [own for own in parameters if own.kind is own.KEYWORD_ONLY]
     defaults = {
         own.name: None if own.default is own.empty else own.default
         for own in candidates

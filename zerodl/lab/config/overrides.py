@@ -13,6 +13,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser, create_
 from hydra.core.override_parser.types import ChoiceSweep, Glob, IntervalSweep, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import show
 from zerodl.lab.config import ranges
@@ -35,13 +36,13 @@ def _parser() -> OverridesParser:
     return OverridesParser(functions)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Setting) -> Setting:
     if isinstance(value, list):
         return list(map(_plain, value))
     return value.text if isinstance(value, QuotedString) else value
 
 
-def _range(key: str, sweep: RangeSweep) -> list[Any]:
+def _range(key: str, sweep: RangeSweep) -> list[float]:
     """In decimal arithmetic: Hydra's own range(0.1,0.4,0.1) includes 0.4."""
     start, stop, step = (Decimal(str(n)) for n in (sweep.start, sweep.stop, sweep.step))
     finite = step and all(n.is_finite() for n in (start, stop, step))
@@ -52,7 +53,7 @@ def _range(key: str, sweep: RangeSweep) -> list[Any]:
     return [kind(start + at * step) for at in range(count)]
 
 
-def _as_typed(form: Form, typed: str) -> list[Any] | None:
+def _as_typed(form: Form, typed: str) -> list[str] | None:
     """Hydra would want names and paths quoted if they held brackets, = or non-ASCII letters. We take them as typed."""
     if form not in (Form.VERBATIM, Form.PATH) or typed == "null" or typed.startswith(("'", '"', "choice(")):
         return None
@@ -61,18 +62,21 @@ def _as_typed(form: Form, typed: str) -> list[Any] | None:
     return list(typed.split(","))
 
 
-def values_of(key: str, typed: str) -> list[Any]:
+def values_of(key: str, typed: str) -> list[Setting]:
     """A `Glob` among them stands for the matching choices of a config group."""
     form = key_named(key).form
-    if found := _as_typed(form, typed):
-        return found
+    if as_typed := _as_typed(form, typed):
+        return as_typed
     try:
         override = _parser().parse_override(f"key={typed}")
     except HydraException as error:
         if form not in (Form.COLUMN, Form.COLUMNS):
             cause = str(error).splitlines()[0].rpartition("': ")[2]
             raise InputError(f"{key}={typed} cannot be read: {cause}") from None
-        return [[name.strip() for name in typed[1:-1].split(",")] if typed.startswith("[") else typed]
+        if not typed.startswith("["):
+            return [typed]
+        names = [name.strip() for name in typed[1:-1].split(",")]
+        return [names]
     value = override.value()
     if isinstance(value, IntervalSweep):
         if unknown := value.tags - {"log"}:
@@ -105,7 +109,7 @@ def split(arguments: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def parse(arguments: Iterable[str]) -> dict[str, list[Any]]:
+def parse(arguments: Iterable[str]) -> dict[str, list[Setting]]:
     return {key: values_of(key, typed) for key, typed in split(arguments).items()}
 
 
@@ -113,7 +117,7 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def written(value: Any) -> str:
+def written(value: object) -> str:
     """The text that reads back as exactly this value."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(written, value))}]"

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from hydra.core.override_parser.types import Glob
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import show
 from zerodl.lab.config import experiment
@@ -19,7 +20,7 @@ from zerodl.specs.config import GROUPS, KEYS
 from zerodl.specs.keys import Form, Key
 from zerodl.specs.pieces import InMemory, Piece
 
-Values = dict[str, list[Any]]
+Values = dict[str, list[Setting]]
 Named = TypeVar("Named", Piece, InMemory)
 
 
@@ -33,7 +34,7 @@ class Request:
     library: Library
     command: str = ""
 
-    def adapted(self, found: Mapping[str, Any]) -> Request:
+    def adapted(self, found: Mapping[str, Setting]) -> Request:
         """With one value for each of these keys, where the caller gave none. Nothing is then left to adapt."""
         values = self.axes | {name: [value] for name, value in asdict(self.options).items()}
         given = {name: values[name] for name in self.typed}
@@ -60,7 +61,7 @@ def told_apart(values: Iterable[Named]) -> list[Named]:
     return list(by_name.values())
 
 
-def _pieces(group: str, choices: list[Any], library: Library) -> list[Piece | None]:
+def _pieces(group: str, choices: list[Setting], library: Library) -> list[Piece | None]:
     """None, where a group allows it, leaves the choice to the task."""
     left_open = [None] if KEYS[group].default is None and None in choices else []
     pieces = []
@@ -78,7 +79,7 @@ def _pieces(group: str, choices: list[Any], library: Library) -> list[Piece | No
     return [*left_open, *told_apart(dict.fromkeys(pieces))]
 
 
-def _value(key: Key, value: Any) -> Any:
+def _value(key: Key, value: Setting) -> Setting:
     if isinstance(value, Interval):
         for end in (value.low, value.high):
             _value(key, Spaced(end))

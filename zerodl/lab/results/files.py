@@ -16,6 +16,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.data.rows import BLOCKS
 from zerodl.lab.results import format1, score
@@ -68,7 +69,7 @@ def write(results: Results, folder: Path) -> None:
     save(folder / ARRAYS, **arrays)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> dict[str, Json]:
     try:
         manifest = json.loads((folder / MANIFEST).read_text("utf-8"))
         version = manifest["zerodl_format"]
@@ -83,7 +84,7 @@ def _section(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndar
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
-def _records(arrays: Mapping[str, np.ndarray], fields: tuple[str, ...]) -> list[dict[str, Any]]:
+def _records(arrays: Mapping[str, np.ndarray], fields: tuple[str, ...]) -> list[dict[str, Json]]:
     rows = zip(*(arrays[name].tolist() for name in fields), strict=True)
     return [dict(zip(fields, row, strict=True)) for row in rows]
 
@@ -103,7 +104,7 @@ def _histories(arrays: Mapping[str, np.ndarray]) -> list[History | None]:
     return histories
 
 
-def _assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Results:
+def _assemble(manifest: dict[str, Json], arrays: Mapping[str, np.ndarray]) -> Results:
     stored = manifest["facts"]
     model, scored, provenance = stored.pop("model"), stored.pop("score", None), stored.pop("provenance")
     facts = Facts(**stored, model=model and SavedRun(**model), provenance=Provenance(**provenance))

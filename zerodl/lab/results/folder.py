@@ -71,6 +71,11 @@ def updating(folder: Path, outdated: Collection[Path] = ()) -> Iterator[Path]:
         merge(Path(staging), folder, outdated)
 
 
+def _free_name_beside(folder: Path) -> Path:
+    numbered = (folder.with_name(f"{folder.name}.{number}") for number in itertools.count(1))
+    return next(path for path in numbered if not path.exists())
+
+
 @contextmanager
 def publishing(folder: Path, runs: str, note: Callable[[str], None], outdated: Collection[Path] = ()) -> Iterator[Path]:
     """Yields a hidden folder to write in. If all goes well, its content then becomes `folder`."""
@@ -82,9 +87,7 @@ def publishing(folder: Path, runs: str, note: Callable[[str], None], outdated: C
             yield staging
             earlier = owner(folder)
             if earlier not in (None, runs):
-                aside = next(
-                    path for n in itertools.count(1) if not (path := folder.with_name(f"{folder.name}.{n}")).exists()
-                )
+                aside = _free_name_beside(folder)
                 _require_closed(folder.rglob("*"))
                 folder.rename(aside)
                 note(f"The earlier sweep of this name is now in {aside}")

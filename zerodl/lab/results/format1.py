@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from zerodl.checks.dynamic import Json
 from zerodl.data.rows import BLOCKS
 from zerodl.specs.config import DATA_KEYS
 from zerodl.specs.metrics import Split
@@ -25,7 +24,7 @@ SPLITS = {"train": Split.TRAIN, "val": Split.VALIDATION, "test": Split.TEST}
 ROW_KEYS = ("data", "test_data", "label", "validation")  # Equal values meant the same held-out rows.
 
 
-def _data(config: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
+def _data(config: dict[str, Json], about: dict[str, Json]) -> dict[str, Json]:
     sizes = {SPLITS[name].name: rows for name, rows in about["rows"].items() if rows}
     return {
         "summary": about["summary"],
@@ -36,7 +35,7 @@ def _data(config: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def upgraded(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def upgraded(manifest: dict[str, Json], arrays: dict[str, np.ndarray]) -> tuple[dict[str, Json], dict[str, np.ndarray]]:
     """The same content, as format 2 holds it. The files stay as they are."""
     facts, configs, about = manifest["facts"], manifest["configs"], manifest["about"]
     axes, errors = facts.pop("axes"), facts.pop("errors")
@@ -52,12 +51,10 @@ def upgraded(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[d
     }
     curves, sums, epochs = arrays.pop("curves"), arrays.pop("groups"), arrays["epochs"]
     starts = np.cumsum(epochs) - epochs
-    kept = [
-        start + own - 1
-        for start, length in zip(starts, epochs, strict=True)
-        if length
-        for own in checkpoint_epochs(length)
-    ]
+    kept = []
+    for start, length in zip(starts, epochs, strict=True):
+        if length:
+            kept += [start + epoch - 1 for epoch in checkpoint_epochs(length)]
     never = np.zeros(len(epochs), bool)
     arrays |= {"searching": never, "keep_best": never, "diverged": arrays["status"] == "diverged"}
     arrays |= {"weights_epoch": epochs, "data": arrays["config"]}

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
-from typing import Any
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.values import show
 from zerodl.lab.results.score import ModelScore
 from zerodl.networks.diagnostics import Diagnosis
@@ -92,7 +92,7 @@ class SavedRun:
     label: str
     seed: int
     metric: str
-    config: dict[str, Any]
+    config: dict[str, Setting]
     epoch: int | None = None
     runs: int = 1
 
@@ -134,7 +134,7 @@ class Results:
     """Each of the `configs` maps keys to plain values, with None for a key that means nothing to it."""
 
     facts: Facts
-    configs: list[dict[str, Any]]
+    configs: list[dict[str, Setting]]
     runs: list[RunResult]
     tunings: list[Tuning] = field(default_factory=list)
     diagnoses: dict[int, Diagnosis] = field(default_factory=dict)
@@ -187,14 +187,14 @@ class Results:
         """Whether every run has such rows."""
         return all(data.rows(split) for data in self.data)
 
-    def value(self, at: int, key: str) -> Any:
+    def value(self, at: int, key: str) -> Setting:
         """A configuration's value as tables show it: a single width is a number, and a list is text."""
         value = self.configs[at].get(key)
         if not isinstance(value, list | tuple):
             return value
         return value[0] if key == "hidden" and len(value) == 1 else show(value)
 
-    def values(self, at: int, keys: Sequence[str]) -> dict[str, Any]:
+    def values(self, at: int, keys: Sequence[str]) -> dict[str, Setting]:
         return {key: self.value(at, key) for key in keys}
 
     def label(self, at: int, keys: Sequence[str] | None = None) -> str:
@@ -202,7 +202,7 @@ class Results:
         return label_of(self.values(at, self.axes if keys is None else keys)) or self.facts.name
 
 
-def label_of(values: Mapping[str, Any]) -> str:
+def label_of(values: Mapping[str, Setting]) -> str:
     """Names such as "he" stand alone, and numbers and flags get their key."""
     given = {key: value for key, value in values.items() if value is not None}
     if not given:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from zerodl.checks.dynamic import Json
 
 
 class Measured(NamedTuple):
@@ -87,11 +89,11 @@ class ModelScore:
     columns: list[Reliance] | None
 
 
-def _with_measures(stored: dict[str, Any], *names: str) -> dict[str, Any]:
+def _with_measures(stored: dict[str, Json], *names: str) -> dict[str, Json]:
     return stored | {name: stored[name] and Measured(*stored[name]) for name in names}
 
 
-def restored(stored: dict[str, Any]) -> ModelScore:
+def restored(stored: dict[str, Json]) -> ModelScore:
     """From what JSON made of one."""
     fields = dict(stored)
     if stored["classes"]:

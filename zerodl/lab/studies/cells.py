@@ -42,7 +42,10 @@ def _number(history: History, quantity: str, epoch: int | None) -> float:
     if quantity == SECONDS:
         return history.seconds * TIMED_STEPS / history.steps
     if quantity == EPOCHS_TO_PERFECT:
-        return float(np.append(history[TRAIN_ACCURACY.name] == 1, True).argmax() + 1)
+        accuracies = history[TRAIN_ACCURACY.name]
+        perfect = np.flatnonzero(accuracies == 1)
+        epochs_before = perfect[0] if len(perfect) else len(accuracies)
+        return float(epochs_before + 1)
     return float(by_epoch(history, quantity)[-1 if epoch is None else epoch - 1])
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from zerodl.checks.dynamic import Json
 from zerodl.checks.values import joined
 from zerodl.lab.answers import statistics
 from zerodl.lab.answers.answer import scores
@@ -29,6 +30,7 @@ class Side(Enum):
 
 
 SIDES = {1: Side.FOR, 0: Side.UNDECIDED, -1: Side.AGAINST}
+VERDICTS = {Side.FOR: "confirmed", Side.AGAINST: "refuted", Side.UNDECIDED: "inconclusive", Side.NOT_RUN: "not run"}
 
 
 class Evidence(NamedTuple):
@@ -50,9 +52,7 @@ class Judged(NamedTuple):
             return "partly confirmed" if is_of_one_metric else "dependent on the metric"
         if len(sides) > 1:
             return "inconclusive"
-        return {Side.FOR: "confirmed", Side.AGAINST: "refuted", Side.NOT_RUN: "not run"}.get(
-            sides.pop(), "inconclusive"
-        )
+        return VERDICTS[sides.pop()]
 
 
 class NotRun(Exception):
@@ -132,7 +132,9 @@ def _side_of_lead(sheet: Sheet, first: Cell, second: Cell, leads: np.ndarray) ->
     ours, theirs = scored[first.config], scored[second.config]
     assert ours and theirs
     low, high = Pair(ours, theirs).interval(statistics.level_for([2] * sheet.tests))
-    return int(low > 0) - int(high < 0)
+    if low > 0:
+        return 1
+    return -1 if high < 0 else 0
 
 
 def better(sheet: Sheet, cell: Address, than: Address) -> Evidence:
@@ -168,7 +170,9 @@ def _speed_ups(sheet: Sheet, row: str, than: str) -> tuple[np.ndarray, str]:
     ours = joined(f"{ratio:.1f}" for ratio in np.median(ratios, axis=1))
     text = f"{row} is {ours} times as fast as {than}, at {sheet.table.axis} {joined(map(str, sheet.table.columns))}."
     theirs = [f"{slow.published / fast.published:.1f}" for fast, slow in pairs if fast.published and slow.published]
-    return np.log(ratios), f"{text} Published: {joined(theirs)}." if theirs else text
+    if theirs:
+        text += f" Published: {joined(theirs)}."
+    return np.log(ratios), text
 
 
 def faster(sheet: Sheet, row: str, than: str) -> Evidence:
@@ -202,7 +206,7 @@ def _not_run(results: Results, cell: Cell) -> Evidence:
     return Evidence(Side.NOT_RUN, text, cell.row.quantity)
 
 
-def _evidence(results: Results, part: Part, test: Mapping[str, Any], tests: int) -> Evidence:
+def _evidence(results: Results, part: Part, test: Mapping[str, Json], tests: int) -> Evidence:
     arguments = dict(test)
     function, table = TESTS[arguments.pop("test")], part.tables[arguments.pop("table")]
     try:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -54,7 +55,7 @@ def _line(results: Results, table: Table, row: Row, plot: Plot) -> Line | None:
     return Line(np.array(list(found)), np.array([np.percentile(own, PERCENTILES) for own in found.values()]).T)
 
 
-def _draw(axes: Any, line: Line, colour: str, as_points: bool) -> None:
+def _draw(axes: Axes, line: Line, colour: str, as_points: bool) -> None:
     low, median, high = line.band
     if as_points or len(line.x) == 1:
         axes.errorbar(line.x, median, [median - low, high - median], color=colour, fmt="o", capsize=3)
@@ -63,12 +64,12 @@ def _draw(axes: Any, line: Line, colour: str, as_points: bool) -> None:
         axes.fill_between(line.x, low, high, color=colour, alpha=0.2, linewidth=0)
 
 
-def _scale(axes: Any, table: Table, plot: Plot) -> None:
+def _scale(axes: Axes, table: Table, plot: Plot) -> None:
     for side, limits in (("x", axes.dataLim.intervalx), ("y", axes.dataLim.intervaly)):
         if side in plot.log:
             log_scale(axes, side, limits)
     if _is_named(table):
-        axes.set_xticks(range(len(table.columns)), table.columns)
+        axes.set_xticks(range(len(table.columns)), list(map(str, table.columns)))
         axes.set_xlim(-0.5, len(table.columns) - 0.5)
     elif "x" not in plot.log:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))

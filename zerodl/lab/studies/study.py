@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import yaml
 
 from zerodl.checks import values
+from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.lab.config import STUDIES
 
@@ -25,7 +25,7 @@ class Row:
 
     name: str
     quantity: str
-    where: Mapping[str, Any] = field(default_factory=dict)
+    where: Mapping[str, Json] = field(default_factory=dict)
     sources: Mapping[str, Mapping[Column, float]] = field(default_factory=dict)
     alias: str = ""
     panel: str = ""
@@ -66,7 +66,7 @@ class Claim:
     """Each of the `tests` names a function of `judging.TESTS` and a table, and has that function's arguments."""
 
     text: str
-    tests: Sequence[Mapping[str, Any]]
+    tests: Sequence[Mapping[str, Json]]
 
 
 @dataclass(frozen=True)
@@ -96,18 +96,19 @@ def _by_column(numbers: Sequence[float] | Mapping[Column, float], columns: Seque
     return dict(numbers) if isinstance(numbers, Mapping) else dict(zip(columns, numbers, strict=True))
 
 
-def _table(name: str, given: dict[str, Any]) -> Table:
+def _table(name: str, given: dict[str, Json]) -> Table:
     """A row's quantity is the table's, unless it has its own."""
     columns, rows = given["columns"], {}
     for row_name, row in given["rows"].items():
         sources = {source: _by_column(numbers, columns) for source, numbers in row.get("sources", {}).items()}
         rows[row_name] = Row(row_name, **{"quantity": given.get("quantity"), **row, "sources": sources})
     plots = [Plot(plot_name, **plot) for plot_name, plot in given.get("plots", {}).items()]
-    along, axis = given["along"], given.get("axis", given["along"])
+    along: str = given["along"]
+    axis = given.get("axis", along)
     return Table(name, given["caption"], given["heading"], along, axis, columns, rows, plots, given.get("decimals"))
 
 
-def _part(given: dict[str, Any]) -> Part:
+def _part(given: dict[str, Json]) -> Part:
     tables = {name: _table(name, table) for name, table in given["tables"].items()}
     claims = [Claim(**claim) for claim in given.get("claims", ())]
     return Part(**{**given, "tables": tables, "claims": claims})

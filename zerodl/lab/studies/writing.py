@@ -48,7 +48,8 @@ def _upright(lines: Lines, axis: str) -> Lines:
     if len(header) <= MOST_COLUMNS:
         return lines
     names = [f"{name}: {source}" for name, source, *_ in rows]
-    return [axis, *names], [list(column) for column in zip(header, *rows, strict=True)][2:]
+    _names, _sources, *columns = map(list, zip(header, *rows, strict=True))
+    return [axis, *names], columns
 
 
 def _paragraphs(results: Results, part: Part) -> list[str]:
