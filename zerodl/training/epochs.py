@@ -60,7 +60,7 @@ def metric_floats(epochs: int) -> int:
     """The memory that one run's history takes at most, in float32s."""
     metrics = max(sum(metric.applies_to(task) for metric in BY_EPOCH) for task in TASKS)
     held_out = 2 * max(map(len, MEASURES.values()))
-    return 2 * metrics * epochs + held_out * BLOCKS * (int(checkpoint_of(epochs)) + 1)
+    return 2 * metrics * epochs + held_out * BLOCKS * (checkpoint_of(epochs) + 1)
 
 
 def _measures(task: str, split: Split, balanced: bool) -> list[Measure]:
@@ -169,7 +169,8 @@ def train(
 
     going, sound = np.ones(runs, bool), np.ones(runs, bool)
     lengths, sound_lengths, seconds = np.zeros(runs, int), np.zeros(runs, int), np.zeros(runs)
-    for epoch, checkpoint in enumerate(checkpoint_of(np.arange(1, epochs + 1)).tolist()):
+    for epoch in range(epochs):
+        checkpoint = checkpoint_of(epoch + 1)
         steps, began = min(stack.epoch_steps, budget.steps - epoch * stack.epoch_steps), time.perf_counter()
         records[Split.TRAIN].means[:, :, epoch] = stack.train(steps)
         seconds += going * ((time.perf_counter() - began) / runs)

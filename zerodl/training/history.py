@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,9 +29,9 @@ def _checkpoints() -> np.ndarray:
 CHECKPOINTS = _checkpoints()
 
 
-def checkpoint_of(epoch: Any) -> Any:
+def checkpoint_of(epoch: int) -> int:
     """The position, among a run's sums, of the first that were kept at or after `epoch` (from 1)."""
-    return np.searchsorted(CHECKPOINTS, epoch)
+    return int(CHECKPOINTS.searchsorted(epoch))
 
 
 def checkpoint_epochs(epochs: int) -> np.ndarray:

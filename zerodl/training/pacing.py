@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
+from zerodl.backends.operands import Operand
 from zerodl.backends.ops import Buffer, Ops
 from zerodl.layers import Layer, Parameter
 from zerodl.layers.counting import StepCounter
@@ -33,7 +33,7 @@ class Pace:
             self.settings = {name: ops.buffer((1, 1), 0) for name in defaults(schedule)}
 
     def _scheduled(self, schedule: Schedule) -> Buffer:
-        def factor(step: Any, steps: Any, warmup: Any, *settings: Any) -> Any:
+        def factor(step: Operand, steps: Operand, warmup: Operand, *settings: Operand) -> Operand:
             warm_steps = np.floor(warmup * steps + 0.5)
             progress = np.clip((step - 1 - warm_steps) / np.maximum(steps - warm_steps, 1), 0, 1)
             scheduled = schedule(progress, **dict(zip(self.settings, settings, strict=True)))
@@ -53,7 +53,7 @@ class Pace:
         return factors
 
 
-def _shrink(limit: Any, total: Any) -> Any:
+def _shrink(limit: Operand, total: Operand) -> Operand:
     return np.minimum(limit / (np.sqrt(total) + TINY_NORM), 1)
 
 

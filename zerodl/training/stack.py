@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from zerodl.backends import Backend
 from zerodl.backends.cores import Cores
 from zerodl.backends.engine import Replay
+from zerodl.backends.operands import DeviceArray
 from zerodl.backends.ops import first_content
 from zerodl.backends.tape import Step
 from zerodl.checks.errors import InputError
@@ -65,7 +65,7 @@ class Stack:
 
         # The stretch of each run's arena that holds its weights, among a little else.
         self._weight_cells = self.engine.arena[..., : self.engine.layout.end_of(self.recorded.model.weights.values())]
-        self._remembered: Any = None
+        self._remembered: DeviceArray | None = None
         self._start(runs)
         self.sampler.picks(0, 1)  # Compiles the drawing, off the clock.
         self.engine.synchronize()
@@ -79,7 +79,7 @@ class Stack:
         table = np.concatenate([self.recorded.model.head.table(own, training) for own in pool.sets])
         return self.engine.bind(step, pool.x, table), pool
 
-    def _window(self, tally: Tally) -> Any:
+    def _window(self, tally: Tally) -> DeviceArray:
         return self.engine.layout.windows(self.engine.arena, tally)
 
     def _start(self, runs: Sequence[Run]) -> None:
@@ -99,7 +99,7 @@ class Stack:
         picks = self.engine.runs * step[0].outputs[0].rows
         return max(1, min(self.engine.work_at_once // work, self.engine.picks_at_once // picks))
 
-    def _drain(self, tally: Any) -> np.ndarray:
+    def _drain(self, tally: DeviceArray) -> np.ndarray:
         """Take the sums of loss and hits out of a tally's window, as (2, runs, batch * columns)."""
         parts, batch, columns = tally.shape[-3:]
         sums = self.engine.to_host(tally).astype(float, order="C").reshape(-1, parts, batch * columns)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from zerodl import optimizers, schedules
@@ -19,7 +17,7 @@ from zerodl.networks.weights import checked_weights
 from zerodl.training.recipe import Recipe, Recorded
 from zerodl.training.run import Run
 
-State = dict[View, Any]
+State = dict[View, float | np.ndarray]
 KEY_SHIFT = 40  # Leaves the 24 bits of a key that float32 can hold.
 
 

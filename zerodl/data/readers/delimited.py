@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -33,8 +35,10 @@ from zerodl.data.tables.table import Table
 SAMPLE_RECORDS, SAMPLE_BYTES = 200, 100_000
 PIECES = 128  # Parsing takes about three times a piece's size, and each piece costs some time for each column.
 PIECE_BYTES_A_COLUMN = 1000
+PIECES_AHEAD = 2
 MOST_COLUMNS = 1_000_000
 CELLS_IN_A_SLOW_PIECE = 1 << 17
+Columns = list[pa.ChunkedArray]
 
 
 def _lines(text: TextFile, offset: int = 0) -> Iterator[str]:
@@ -87,7 +91,7 @@ class Parser:
     def locate(self, row: int) -> str:
         return f"line {next(islice(self._records(self._offset(), self.layout.start), row, None)).line}"
 
-    def _read_fast(self, piece: bytes, wanted: Sequence[int], numeric: Collection[int]) -> list[pa.ChunkedArray] | None:
+    def _read_fast(self, piece: bytes, wanted: Sequence[int], numeric: Collection[int]) -> Columns | None:
         def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
             return "error" if row.text.replace(self.dialect.delimiter, "").strip() else "skip"
 
@@ -119,23 +123,38 @@ class Parser:
         quote = self.dialect.quote
         return quote.encode() not in piece or f"{self.dialect.delimiter} {quote}".encode() not in piece
 
-    def pieces(self, wanted: Sequence[int], as_text: Collection[int]) -> Iterator[Sequence[pa.Array | pa.ChunkedArray]]:
+    def _read_if_plain(self, piece: bytes, wanted: Sequence[int], numeric: Collection[int]) -> Columns | None:
+        if not self._is_plain(piece):
+            return None
+        return self._read_fast(piece, wanted, numeric) or self._read_fast(piece, wanted, ())
+
+    def _whole_lines(self, size: int) -> Iterator[tuple[int, bytes]]:
+        """Stretches of about `size` bytes, each with its offset."""
         file, offset = self.text.file, self._offset()
-        numeric, size = (
-            set(self.numeric).difference(as_text),
-            max(BLOCK, self.text.size // PIECES, PIECE_BYTES_A_COLUMN * len(wanted)),
-        )
         while offset < self.text.size:
             file.seek(offset)
             piece = file.read(size) + file.readline().removesuffix(b"\n") + b"\n"
-            columns = None
-            if self._is_plain(piece):
-                columns = self._read_fast(piece, wanted, numeric) or self._read_fast(piece, wanted, ())
-            if columns is None:
-                yield from self._slow_pieces(offset, wanted)
-                return
-            offset = file.tell()
-            yield columns
+            first, offset = offset, file.tell()
+            yield first, piece
+
+    def pieces(self, wanted: Sequence[int], as_text: Collection[int]) -> Iterator[Sequence[pa.Array | pa.ChunkedArray]]:
+        """While the caller takes in one piece, threads parse the next ones."""
+        numeric = set(self.numeric).difference(as_text)
+        size = max(BLOCK, self.text.size // PIECES, PIECE_BYTES_A_COLUMN * len(wanted))
+        with ThreadPoolExecutor(PIECES_AHEAD) as threads:
+            started = (
+                (offset, threads.submit(self._read_if_plain, piece, wanted, numeric))
+                for offset, piece in self._whole_lines(size)
+            )
+            waiting = deque(islice(started, PIECES_AHEAD))
+            while waiting:
+                offset, parsing = waiting.popleft()
+                columns = parsing.result()
+                if columns is None:
+                    yield from self._slow_pieces(offset, wanted)
+                    return
+                waiting.extend(islice(started, 1))
+                yield columns
 
     def _slow_pieces(self, offset: int, wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
         records = self._records(offset, 1 + _breaks_before(self.text, offset))
@@ -144,7 +163,7 @@ class Parser:
             yield [pa.array(columns[at], pa.large_string()) for at in wanted]
 
 
-def _hides_lines(piece: bytes, columns: list[pa.ChunkedArray]) -> bool:
+def _hides_lines(piece: bytes, columns: Columns) -> bool:
     """Whether a quote may span lines: there are fewer rows than filled lines, or the last cell runs to the end."""
     rows = len(columns[0])
     if rows != piece.count(b"\n") and rows != sum(1 for line in piece.splitlines() if line.strip()):

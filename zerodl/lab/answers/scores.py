@@ -123,7 +123,8 @@ def _score(history: History, metric: Metric, kept: Kept, rows: float) -> tuple[f
         return score, np.zeros(BLOCKS)
     sums = history.sums[metric.name]
     if kept.by_half and metric.split is Split.VALIDATION:
-        crossed = np.where(FIRST_HALF, *sums[checkpoint_of(kept.by_half)]).astype(float)
+        first, second = (sums[checkpoint_of(epoch)] for epoch in kept.by_half)
+        crossed = np.where(FIRST_HALF, first, second).astype(float)
         return crossed.sum() / rows, crossed
     return score, sums[checkpoint_of(kept.epoch)]
 

@@ -23,9 +23,9 @@ def main() -> int:
     if name == "--version":
         print(import_module("zerodl").__version__)
         return 0
-    asked = name in ("-h", "--help")
     lines = ["usage: zerodl COMMAND [--help]", *(f"  {command:10} {job}" for command, job in COMMANDS.items())]
-    print(
-        *[f"error: {name} is not a command"] * (not asked), *lines, sep="\n", file=sys.stdout if asked else sys.stderr
-    )
-    return 0 if asked else 2
+    if name in ("-h", "--help"):
+        print(*lines, sep="\n")
+        return 0
+    print(f"error: {name} is not a command", *lines, sep="\n", file=sys.stderr)
+    return 2

@@ -6,7 +6,6 @@ import argparse
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import show
@@ -66,7 +65,7 @@ def add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def carry_out(args: argparse.Namespace, command: Sequence[str], implied: Mapping[str, Any]) -> int:
+def carry_out(args: argparse.Namespace, command: Sequence[str], implied: Mapping[str, object]) -> int:
     """`implied` has a value for each key that the command sets unless an override does."""
     from zerodl.lab.config import grid, overrides, request
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from typing import Any
 
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.values import show
 from zerodl.lab.assessment.assess import has_columns
 from zerodl.lab.commands import plotting, terminal
@@ -61,7 +61,7 @@ def _rehearse(sweep: Sweep, printer: Printer) -> None:
     print(cost)
 
 
-def _fit_command(grid: Grid, config: Mapping[str, Any]) -> str:
+def _fit_command(grid: Grid, config: Mapping[str, Setting]) -> str:
     """With the keys that say how the table is read."""
     typed = [name for name in Reading._fields if name != "data" and name in grid.request.typed]
     keys = [f"{name}={show(config[name])}" for name in typed]

@@ -7,7 +7,7 @@ import time
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,6 +20,9 @@ from zerodl.specs.config import ClassWeight
 from zerodl.specs.metrics import BY_EPOCH, CLASSIFICATION, Measure, Split
 from zerodl.training.history import History
 from zerodl.training.scoring import predicted_sums
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 MOST_ITERATIONS = 1000  # Of logistic regression, whose default of 100 often stops short.
 WIDE, WIDE_BINS = 200, 16  # With more features than that, the usual 255 bins would take most of the time.
@@ -52,7 +55,7 @@ class Baseline:
         return hashlib.sha256(resolved.encode()).hexdigest()[:32]
 
 
-def _linear(baseline: Baseline, train: Rows) -> Any:
+def _linear(baseline: Baseline, train: Rows) -> BaseEstimator:
     from sklearn.linear_model import LogisticRegression, Ridge
 
     if train.task == CLASSIFICATION:
@@ -69,18 +72,20 @@ def _early_stopping(baseline: Baseline, train: Rows) -> bool | str:
     return True if baseline.by_loss else "auto"
 
 
-def _boosting(baseline: Baseline, train: Rows) -> Any:
+def _boosting(baseline: Baseline, train: Rows) -> BaseEstimator:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from sklearn.multioutput import MultiOutputRegressor
 
-    shared = {"random_state": 0} | ({"max_bins": WIDE_BINS} if train.x.shape[1] > WIDE else {})
+    shared = {"random_state": 0}
+    if train.x.shape[1] > WIDE:
+        shared["max_bins"] = WIDE_BINS
     if train.task != CLASSIFICATION:
         return MultiOutputRegressor(HistGradientBoostingRegressor(**shared))
     stopping = _early_stopping(baseline, train)
     return HistGradientBoostingClassifier(class_weight=baseline.weighing, early_stopping=stopping, **shared)
 
 
-def _outputs(model: Any, rows: Rows, outputs: int) -> np.ndarray:
+def _outputs(model: BaseEstimator, rows: Rows, outputs: int) -> np.ndarray:
     if rows.task != CLASSIFICATION:
         return model.predict(rows.x).reshape(len(rows), outputs)
     probabilities = np.zeros((len(rows), outputs))

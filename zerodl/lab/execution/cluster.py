@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
@@ -20,6 +20,9 @@ from zerodl.lab.execution.datasets import Cut, Splits
 from zerodl.lab.execution.job import Finish, Job, Outcome, work
 from zerodl.lab.execution.roster import Roster, software
 from zerodl.lab.execution.stacking import Backlog
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 IN_FLIGHT_PER_THREAD = 3
 CONNECT_SECONDS = 5
@@ -39,7 +42,7 @@ def _work(pickled_job: bytes, rows: Mapping[int, Splits], drivers_software: str)
     return work(cloudpickle.loads(pickled_job), rows)
 
 
-def _connect(address: str) -> Any:
+def _connect(address: str) -> Client:
     try:
         from distributed import Client
     except ImportError:
@@ -63,10 +66,10 @@ class Cluster:
 
     def __init__(self, address: str, note: Callable[[str], None]) -> None:
         self.address, self.note = address, note
-        self.client: Any = None
-        self._sent: dict[Cut, Any] = {}
+        self.client: Client = None  # Until the first run.
+        self._sent: dict[Cut, Future] = {}
 
-    def rows(self, backlog: Backlog, job: Job) -> dict[int, Any]:
+    def rows(self, backlog: Backlog, job: Job) -> dict[int, Future]:
         """Each set of rows is sent once, as a task. So the scheduler keeps it, and can give it to any later worker."""
         rows = {}
         for at in {member.splits for member in job.members}:
@@ -96,8 +99,8 @@ class _Dispatch:
         self.cluster, self.client, self.backlog, self.finish = cluster, cluster.client, backlog, finish
         self.roster = Roster(self.client, need_gpu=any(task.on_gpu for task in backlog.tasks))
         self.waiting: dict[bool, deque[Ticket]] = {}
-        self.running: dict[Any, Ticket] = {}
-        self.ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.running: dict[Future, Ticket] = {}
+        self.ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
         self.last_roll_call, self.wanted = 0.0, ""
 
     def _say_wanted(self, worker: str) -> None:
@@ -138,7 +141,7 @@ class _Dispatch:
             self.running[future] = ticket
             future.add_done_callback(self.ended.put)
 
-    def _collect(self, future: Any) -> None:
+    def _collect(self, future: Future) -> None:
         """A job whose workers keep dying may be to blame, or only the job beside it. So it gets one more try."""
         ticket = self.running.pop(future)
         try:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from zerodl import data
 from zerodl.backends import counter
 from zerodl.checks import memory
+from zerodl.checks.dynamic import Tabular
 from zerodl.data.encoding.encoder import fit
 from zerodl.data.rows import BLOCKS, Rows
 from zerodl.lab.execution.functions import Shape
@@ -91,7 +93,7 @@ def _test_share(config: Config) -> float:
     return KEYS["test_share"].default if config.test_share is None else config.test_share
 
 
-def _rows(given: str | InMemory | None) -> Any:
+def _rows(given: str | InMemory | None) -> Tabular:
     return given.rows if isinstance(given, InMemory) else given
 
 
@@ -129,7 +131,7 @@ def _by_split(splits: Splits) -> dict[Split, Rows]:
 class Datasets:
     def __init__(self) -> None:
         self._sources: dict[Reading, data.Source] = {}
-        self._first_cuts: dict[tuple[Any, ...], Cut] = {}
+        self._first_cuts: dict[tuple[Hashable, ...], Cut] = {}
         self._prepared: dict[Cut, Prepared] = {}
         self._held: OrderedDict[Cut, tuple[data.Dataset, Splits]] = OrderedDict()
         self._held_bytes = 0

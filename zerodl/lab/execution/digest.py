@@ -10,11 +10,10 @@ import site
 import sys
 import sysconfig
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -73,10 +72,10 @@ class Digests:
 
     def __init__(self) -> None:
         self.own_modules: set[ModuleType] = set()
-        self._known: dict[int, tuple[Any, str]] = {}  # The object is held, so that its id stays its own.
+        self._known: dict[int, tuple[object, str]] = {}  # The object is held, so that its id stays its own.
         self._open: list[int] = []
 
-    def of(self, value: Any) -> str:
+    def of(self, value: object) -> str:
         if type(value) in ATOMS:
             return repr(value)
         if id(value) in self._open:  # It refers to itself, as a recursive function does.
@@ -88,7 +87,7 @@ class Digests:
             self._known[id(value)] = value, hashlib.sha256(repr(parts).encode()).hexdigest()
         return self._known[id(value)][1]
 
-    def _parts(self, value: Any) -> list[Any]:
+    def _parts(self, value: object) -> Sequence[object]:
         if isinstance(value, tuple | list):
             return list(value)
         if isinstance(value, dict):
@@ -108,7 +107,7 @@ class Digests:
             return self._class(value)
         return self._object(value)
 
-    def _function(self, function: FunctionType) -> list[Any]:
+    def _function(self, function: FunctionType) -> Sequence[object]:
         cells = []
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # An empty cell.
@@ -124,16 +123,16 @@ class Digests:
         defaults = function.__defaults__, function.__kwdefaults__, vars(function)
         return [home, function.__code__, defaults, cells, read, imported, attributes]
 
-    def _attributes(self, values: list[Any], names: list[str], seen: set[ModuleType]) -> list[Any]:
+    def _attributes(self, values: Sequence[object], names: list[str], seen: set[ModuleType]) -> Sequence[object]:
         """What the code may read from the user's modules, as in `settings.GAIN`, which may differ from their files."""
-        found = []
+        found: list[object] = []
         for module in values:
             if isinstance(module, ModuleType) and not _is_library(module) and module not in seen:
                 own = [vars(module)[name] for name in names if name in vars(module)]
                 found += [own, *self._attributes(own, names, seen | {module})]
         return found
 
-    def _module(self, module: ModuleType) -> list[Any]:
+    def _module(self, module: ModuleType) -> Sequence[object]:
         file = _file_of(module)
         if _is_library(module):
             package = sys.modules.get(module.__name__.partition(".")[0])
@@ -146,10 +145,10 @@ class Digests:
         return [_content(file), [home for home in dict.fromkeys(homes) if _file_of(home) and not _is_library(home)]]
 
     @staticmethod
-    def _importables(module: ModuleType) -> list[Any]:
+    def _importables(module: ModuleType) -> Sequence[object]:
         return [own for own in vars(module).values() if isinstance(own, ModuleType | FunctionType | type)]
 
-    def _class(self, kind: type) -> list[Any]:
+    def _class(self, kind: type) -> Sequence[object]:
         home = sys.modules.get(kind.__module__)
         if _is_library(home):
             return [home, kind.__qualname__]
@@ -161,14 +160,15 @@ class Digests:
         }
         return [home, kind.__bases__, members]
 
-    def _object(self, value: Any) -> list[Any]:
+    def _object(self, value: object) -> Sequence[object]:
         """As pickle would take it apart. What it cannot is unknown, so no stored run is ever reused for it."""
         if isinstance(value, property):
             return [value.fget]
         if isinstance(value, np.ufunc):  # One made by np.frompyfunc hides the function that it calls.
             return [value.__name__ if set(value.types[0]) - set("O->") else uuid.uuid4().hex]
-        if not inspect.ismethod(value) and isinstance(getattr(value, "__wrapped__", None), FunctionType):
-            return [value.__wrapped__]
+        wrapped = getattr(value, "__wrapped__", None)
+        if isinstance(wrapped, FunctionType) and not inspect.ismethod(value):
+            return [wrapped]
         try:
             reduced = value.__reduce_ex__(PICKLE_PROTOCOL)
         except Exception:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodl import activations, losses
+from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.initializers import Initializer
 from zerodl.lab.config.importing import function_of
@@ -19,7 +21,7 @@ from zerodl.training.recipe import Recipe
 from zerodl.training.run import Run
 
 
-def _require_call(function: Any, words: str, positional: int, named: dict[str, Any]) -> None:
+def _require_call(function: Callable[..., object], words: str, positional: int, named: dict[str, Setting]) -> None:
     try:
         inspect.signature(function).bind(*range(positional), **named)
     except TypeError as error:
@@ -28,7 +30,7 @@ def _require_call(function: Any, words: str, positional: int, named: dict[str, A
         pass
 
 
-def _given(piece: Piece) -> dict[str, Any]:
+def _given(piece: Piece) -> dict[str, Setting]:
     """A function's parameter that has no default, and was given no value, is left for the check to name."""
     return {name: value for name, value in piece.settings if value is not None or isinstance(piece.target, str)}
 
@@ -100,7 +102,9 @@ def architecture(form: Form, shape: Shape) -> Architecture:
 
 
 def recipe_and_run(config: Config, network: Architecture, init: Initializer) -> tuple[Recipe, Run]:
-    settings = _given(config.optimizer) | ({} if config.lr is None else {"lr": config.lr})
+    settings = _given(config.optimizer)
+    if config.lr is not None:
+        settings["lr"] = config.lr
     rates = {BIAS: config.bias_rate, SCALE: config.scale_rate}
     return setup(
         network,

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any
 
 import joblib
 from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
@@ -18,8 +17,10 @@ from zerodl.backends.cores import Cores
 from zerodl.lab.execution.job import Finish, Job, Outcome, Stopped, work
 from zerodl.lab.execution.stacking import Backlog
 
+Call = tuple[object, ...]  # What `joblib.delayed` gives: a function with its arguments.
 
-def _drain(calls: Iterable[Any], finish: Finish, **options: Any) -> None:
+
+def _drain(calls: Iterable[Call], finish: Finish, **options: int | str) -> None:
     outcomes = joblib.Parallel(return_as="generator_unordered", batch_size=1, **options)(calls)
     with closing(outcomes):
         for done in outcomes:
@@ -63,7 +64,7 @@ def _in_processes(backlog: Backlog, jobs: Iterator[Job], workers: int, finish: F
     started: dict[int, Job] = {}
     cores = Cores(max(1, workers // len(backlog.waiting)))
 
-    def calls() -> Iterator[Any]:
+    def calls() -> Iterator[Call]:
         for job in jobs:
             started[job.members[0].number] = job
             yield joblib.delayed(work)(job, backlog.rows(job), cores=cores)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import itertools
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from zerodl.backends import Backend
 from zerodl.checks.errors import InputError
 from zerodl.lab.execution import cards, provenance
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def software() -> str:
@@ -39,7 +42,7 @@ class Worker:
 
 
 class Roster:
-    def __init__(self, client: Any, need_gpu: bool) -> None:
+    def __init__(self, client: Client, need_gpu: bool) -> None:
         self.client, self.need_gpu = client, need_gpu
         self.workers: dict[str, Worker] = {}
 
@@ -51,7 +54,9 @@ class Roster:
         answer = answers.get(address, OSError())
         if isinstance(answer, OSError):  # It has gone again.
             return
-        has, problem = (f"no usable zerodl ({answer})", None) if isinstance(answer, BaseException) else answer
+        if isinstance(answer, BaseException):
+            answer = f"no usable zerodl ({answer})", None
+        has, problem = answer
         if has != software():
             raise InputError(
                 f"the worker {address} has {has}, but this machine has {software()}; install the same on both"

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -38,11 +37,11 @@ def _checksum(key: str, seed: int, facts: bytes, content: bytes) -> int:
     return zlib.crc32(content, zlib.crc32(f"{key} {seed} ".encode() + facts))
 
 
-def _from_format_1(row: tuple[Any, ...]) -> tuple[str, int, Stored]:
+def _from_format_1(row: tuple[str, int, int, int, float, int, bytes, bytes, bytes]) -> tuple[str, int, Stored]:
     """Format 1 kept neither names nor shapes, so its weights stay one array. Its sums cover every epoch."""
-    key, seed, diverged, steps, seconds, stack_size, curves, sums, weights = row
-    curves = np.frombuffer(curves, "<f8").reshape(-1, len(format1.CURVES))
-    sums = np.frombuffer(sums, "<f4").reshape(-1, len(format1.SUMS), BLOCKS)
+    key, seed, diverged, steps, seconds, stack_size, curve_bytes, sum_bytes, weights = row
+    curves = np.frombuffer(curve_bytes, "<f8").reshape(-1, len(format1.CURVES))
+    sums = np.frombuffer(sum_bytes, "<f4").reshape(-1, len(format1.SUMS), BLOCKS)
     named_sums = {name: sums[:, at] for at, name in enumerate(format1.SUMS)}
     history = History(named_sums, len(curves), steps, seconds, bool(diverged), weights_epoch=len(curves))
     history.update(zip(format1.CURVES, curves.T, strict=True))

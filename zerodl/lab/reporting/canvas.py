@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -98,14 +97,19 @@ def wrap(text: str, width: int) -> str:
     return textwrap.fill(shorten(text, MOST_TEXT_LINES * width - 16), width)
 
 
-def panels(titles: Sequence[str], height: float = 3.5, columns: int = 2, **options: Any) -> tuple[Figure, list[Axes]]:
-    """One pair of axes for each title. `height` is that of a lone panel, and several are smaller."""
+def panels(
+    titles: Sequence[str], height: float = 3.5, columns: int = 2, shared: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """One pair of axes for each title. `height` is that of a lone panel, and several are smaller.
+
+    Panels that are `shared` have the same scales.
+    """
     columns = min(columns, len(titles))
     rows = math.ceil(len(titles) / columns)
     names = [wrap(title, max(24, 64 // columns)) for title in titles]
     row_height = height * (0.6 if columns < 3 else 0.45) + 0.16 * max(name.count("\n") for name in names)
     figure = Figure((WIDTH, height if columns == 1 else 0.7 + row_height * rows), layout="constrained")
-    grid = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    grid = list(figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared).flat)
     for axes, name in zip(grid, names, strict=False):
         if name:  # Given its height, a title need not measure the ticks to find room.
             axes.set_title(name, fontsize="medium" if columns < 3 else "small", y=1)

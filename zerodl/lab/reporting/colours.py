@@ -138,7 +138,7 @@ class Colours:
         all_titles, all_names = list(dict.fromkeys(title_of[at] for at in sorted(configs))), self._names_of(configs)
         titles = evenly(all_titles, MOST_PANELS, title_of[first])
         names = evenly(all_names, MOST_LINES, self._names[first])
-        figure, grid = panels(titles, columns=self._columns(len(titles)), sharex=True, sharey=True)
+        figure, grid = panels(titles, columns=self._columns(len(titles)), shared=True)
         shown = [at for at in configs if title_of[at] in titles and self._names[at] in names]
         limits = []
         if len(names) < len(all_names):

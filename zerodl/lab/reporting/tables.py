@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,10 +17,10 @@ from zerodl.lab.spreadsheet import as_text
 from zerodl.specs.metrics import BY_EPOCH, Measure, Metric, Split
 
 
-def _column(cells: Sequence[Any], safe: bool) -> Any:
+def _column(cells: Sequence[object], safe: bool) -> pd.api.extensions.ExtensionArray:
     """Whole numbers with gaps stay whole. `safe` makes users' text harmless to a spreadsheet."""
     kinds = {type(cell) for cell in cells}
-    dtype: Any = object if len(kinds - {type(None)}) > 1 else None
+    dtype = "object" if len(kinds - {type(None)}) > 1 else None
     if kinds == {int, type(None)}:
         dtype = "Int64"
     return pd.Series(list(map(as_text, cells)) if safe else cells, dtype=dtype).array
@@ -90,7 +89,7 @@ def curves(results: Results, safe: bool = False) -> pd.DataFrame:
     return _run_keys(results, safe).iloc[owners].reset_index(drop=True).assign(**columns)
 
 
-def _ranking_row(contest: Contest, standing: Standing, answer: Answer) -> dict[str, Any]:
+def _ranking_row(contest: Contest, standing: Standing, answer: Answer) -> dict[str, object]:
     scored, comparison, other = standing.scored, standing.comparison, standings.companion(answer)
     compared = comparison and np.isfinite(standing.cost)
     note = "" if scored else "no run ended"

@@ -96,7 +96,7 @@ def _histories(arrays: Mapping[str, np.ndarray]) -> list[History | None]:
     for fields in _records(arrays, HISTORY_FIELDS):
         history = History({}, **fields)
         if history.epochs:
-            checkpoints = int(checkpoint_of(history.epochs)) + 1
+            checkpoints = checkpoint_of(history.epochs) + 1
             history.update({name: array[epoch : epoch + history.epochs] for name, array in curves.items()})
             history.sums.update({name: array[checkpoint : checkpoint + checkpoints] for name, array in sums.items()})
             epoch, checkpoint = epoch + history.epochs, checkpoint + checkpoints

@@ -78,7 +78,7 @@ def _scale(axes: Axes, table: Table, plot: Plot) -> None:
 def draw(results: Results, table: Table, plot: Plot) -> Drawing:
     """Rows of the same `panel` stand together, and the n-th row of each panel has the n-th colour."""
     titles = list(dict.fromkeys(row.panel for row in table.rows.values()))
-    figure, grid = panels(titles, height=3.5 if len(titles) == 1 else 4.5, sharex=True, sharey=True)
+    figure, grid = panels(titles, height=3.5 if len(titles) == 1 else 4.5, shared=True)
     entries: dict[str, Line2D] = {}
     for axes, title in zip(grid, titles, strict=True):
         rows = [row for row in table.rows.values() if row.panel == title]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from zerodl.checks.dynamic import Setting
 from zerodl.lab.config.grid import varying
 from zerodl.lab.execution.baselines import Baseline
 from zerodl.lab.execution.executor import Executor
@@ -12,7 +11,7 @@ from zerodl.specs.config import DATA_KEYS, Spec
 from zerodl.specs.metrics import METRICS, Measure
 
 
-def _without_the_networks_keys(results: Results) -> list[dict[str, Any]]:
+def _without_the_networks_keys(results: Results) -> list[dict[str, Setting]]:
     """Each configuration, less what a baseline has no part in. What remains are its rows and its condition."""
     differing = varying(results.configs)
     if "optimizer" in differing:  # Tables then show the rate too.
@@ -24,7 +23,7 @@ def _without_the_networks_keys(results: Results) -> list[dict[str, Any]]:
 def add_baselines(results: Results, specs: list[Spec], executor: Executor) -> None:
     """Their configurations and runs follow all others. `specs` are those of the results' runs."""
     shared = _without_the_networks_keys(results)
-    contests: dict[str, tuple[dict[str, Any], dict[int, Spec]]] = {}
+    contests: dict[str, tuple[dict[str, Setting], dict[int, Spec]]] = {}
     for spec, run in zip(specs, results.runs, strict=True):
         if not spec.searching:
             config = shared[run.config]

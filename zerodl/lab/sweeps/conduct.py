@@ -214,11 +214,8 @@ class Sweep:
                 architecture = planned.task.recipe.architecture.without(DropoutSpec)
                 if len(architecture.sizes) > 2:
                     starts.setdefault((architecture, planned.run.init, planned.data.cut), (at, seeds))
-        found = {}
-        for (architecture, init, cut), (at, seeds) in list(starts.items())[
-            :: divide_up(len(starts), MOST_DIAGNOSED) or 1
-        ]:
-            found[at] = diagnostics.at_start(
-                architecture, init, self.executor.planner.datasets.splits(cut).train, seeds
-            )
+        found, stride = {}, max(1, divide_up(len(starts), MOST_DIAGNOSED))
+        for (architecture, init, cut), (at, seeds) in list(starts.items())[::stride]:
+            rows = self.executor.planner.datasets.splits(cut).train
+            found[at] = diagnostics.at_start(architecture, init, rows, seeds)
         return found
