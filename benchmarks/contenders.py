@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ def jax(workload: Workload, weights: Weights, picks: np.ndarray, unroll: int) ->
         head = Stack(w.recipe, w.members[:1], w.rows, Backend(compile=False)).recorded.model.head
         assert isinstance(head, ClassHead)
         labels = head.noise(w.rows, noise_key(0), w.label_noise)[1].astype(np.int32)
-    own: Any = (weights, picks) if w.runs > 1 else jax.tree.map(lambda array: array[0], (weights, picks))
+    own = (weights, picks) if w.runs > 1 else jax.tree.map(lambda array: array[0], (weights, picks))
     arguments = jax.device_put((*own, w.rows.x, labels))
     compiled = jax.jit(jax.vmap(run, (0, 0, None, None)) if w.runs > 1 else run)
     return lambda: float(np.ravel(jax.block_until_ready(compiled(*arguments))[1])[0])

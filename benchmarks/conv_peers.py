@@ -6,7 +6,7 @@ Each function gives an action that takes a step for each row of `picks`, and ret
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from zerodl import Architecture, Rows, activations
 from zerodl.layers import BatchNorm
 from zerodl.layers.sliding_specs import ConvSpec, PoolSpec
 from zerodl.layers.specs import ActivationSpec, AffineSpec, BatchNormSpec
+
+if TYPE_CHECKING:
+    from jax import Array
+    from torch.nn import Module
+
+    from benchmarks.jax_peer import Params
+
+    AdamState = tuple[Params, Params, Params, Array]  # The weights, their two averages, and the step.
 
 Weights = dict[str, np.ndarray]
 Action = Callable[[], np.ndarray]
@@ -24,7 +32,7 @@ def _name(spec: ActivationSpec) -> str:
     return next(name for name, own in activations.BUILT_IN.items() if own == spec.activation)
 
 
-def _torch_network(architecture: Architecture, weights: Weights) -> Any:
+def _torch_network(architecture: Architecture, weights: Weights) -> Module:
     """Its channels come first, so the weights are turned to match."""
     import torch
     from torch import nn
@@ -87,7 +95,7 @@ def torch(architecture: Architecture, weights: Weights, rows: Rows, picks: np.nd
     return train
 
 
-def _jax_pool(x: Any, spec: PoolSpec) -> Any:
+def _jax_pool(x: Array, spec: PoolSpec) -> Array:
     """By reshaping, which on a CPU is much faster than `reduce_window`."""
     assert isinstance(spec.size, int) and spec.size == spec.stride
     steps = [side // spec.size for side in x.shape[1:-1]]
@@ -96,7 +104,7 @@ def _jax_pool(x: Any, spec: PoolSpec) -> Any:
     return (x.max if spec.largest else x.mean)(tuple(range(2, x.ndim - 1, 2)))
 
 
-def _jax_scores(architecture: Architecture, weights: Any, x: Any) -> Any:
+def _jax_scores(architecture: Architecture, weights: Params, x: Array) -> Array:
     import jax
 
     axes = len(architecture.shape) - 1
@@ -130,10 +138,10 @@ def jax(architecture: Architecture, weights: Weights, rows: Rows, picks: np.ndar
     import jax
     import jax.numpy as jnp
 
-    def loss(weights: Any, x: Any, labels: Any) -> Any:
+    def loss(weights: Params, x: Array, labels: Array) -> Array:
         return -jax.nn.log_softmax(_jax_scores(architecture, weights, x))[jnp.arange(len(x)), labels].mean()
 
-    def step(data: Any, state: Any, now: Any) -> Any:
+    def step(data: tuple[Array, Array], state: AdamState, now: Array) -> tuple[AdamState, Array]:
         w, m, v, count = state
         value, g = jax.value_and_grad(loss)(w, data[0][now], data[1][now])
         m = jax.tree.map(lambda m, g: BETA1 * m + (1 - BETA1) * g, m, g)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import conv_peers
 from zerodl import Architecture, Recipe, Rows, Run, Stack, data, nets, setup
 from zerodl.backends.cores import Cores
+from zerodl.checks.dynamic import Setting
 from zerodl.specs.shapes import Shape
 
 WORK_TIMED = 3e9  # Multiply-adds in one timed stretch of steps.
@@ -36,7 +37,7 @@ class Case(NamedTuple):
     name: str
     rows: str | Shape
     net: str
-    settings: dict[str, Any] = {}
+    settings: dict[str, Setting] = {}
     batch: int = 100
 
 
@@ -77,7 +78,7 @@ def dense_work(architecture: Architecture, batch: int) -> int:
     return batch * (3 * architecture.work - first.weight_count * first.spec.uses(first.shape))
 
 
-def _seconds(action: Callable[[], Any]) -> float:
+def _seconds(action: Callable[[], object]) -> float:
     began = time.perf_counter()
     action()
     return time.perf_counter() - began
@@ -99,7 +100,7 @@ def measure(case: Case, repeats: int) -> dict[str, float]:
     weights = {name: w[0] for name, w in stack.weights().items() if name in stack.recorded.model.parameters}
     picks = stack.sampler.picks(0, steps)[0]
     first_losses = [stack.train(1)[0, 0] for _ in range(2)]
-    actions: dict[str, Callable[[], Any]] = {"zerodl": lambda: stack.train(steps)}
+    actions: dict[str, Callable[[], np.ndarray]] = {"zerodl": lambda: stack.train(steps)}
     for name, (peer, flag) in PEERS.items():
         actions[name] = peer(architecture, weights, rows, picks, flag)
         losses = actions[name]()[:2]  # This first call also compiles.

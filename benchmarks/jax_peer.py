@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 
 from benchmarks.options import PLAIN, Options
 
+Params = dict[str, Array]
+State = dict[str, tuple[Array, Array, Array]]  # Each parameter with the optimizer's two averages.
+Carry = tuple[State, Array, Array, Array]  # With the step, and the sums of loss and accuracy.
 ACTIVATIONS = {"relu": jax.nn.relu, "leaky_relu": jax.nn.leaky_relu, "sigmoid": jax.nn.sigmoid, "tanh": jnp.tanh}
 ACTIVATIONS |= {"gelu": partial(jax.nn.gelu, approximate=False), "silu": jax.nn.silu}
 ACTIVATIONS |= {"selu": jax.nn.selu, "mish": jax.nn.mish}
 
 
-def update(name: str, s: dict[str, Any], t: Any, w: Any, g: Any, m: Any, v: Any) -> tuple[Any, Any, Any]:
+def update(
+    name: str, s: Mapping[str, Array | float], t: Array, w: Array, g: Array, m: Array, v: Array
+) -> tuple[Array, Array, Array]:
     """Written apart from zerodl's rules, so that agreeing losses check both."""
     if name in ("momentum", "nesterov"):
         m = s["momentum"] * m + g
@@ -30,11 +35,11 @@ def update(name: str, s: dict[str, Any], t: Any, w: Any, g: Any, m: Any, v: Any)
     return w - s["lr"] * g, m, v
 
 
-def _affine(params: dict[str, Any], name: str, x: Any) -> Any:
+def _affine(params: Mapping[str, Array | float], name: str, x: Array) -> Array:
     return jnp.dot(x, params[f"{name}.w"], precision="highest") + params[f"{name}.b"]
 
 
-def _normalized(params: dict[str, Any], n: int, x: Any) -> Any:
+def _normalized(params: Mapping[str, Array | float], n: int, x: Array) -> Array:
     for name, axis in ((f"norm{n}", 0), (f"standardize{n}", 0), (f"layer_norm{n}", 1)):
         if f"{name}.gamma" in params:
             unit = (x - x.mean(axis, keepdims=True)) * jax.lax.rsqrt(x.var(axis, keepdims=True) + 1e-5)
@@ -43,8 +48,13 @@ def _normalized(params: dict[str, Any], n: int, x: Any) -> Any:
 
 
 def scores(
-    params: dict[str, Any], x: Any, activation: str = "relu", dropout: float = 0.0, key: Any = None, net: str = "mlp"
-) -> Any:
+    params: Mapping[str, Array | float],
+    x: Array,
+    activation: str = "relu",
+    dropout: float = 0.0,
+    key: Array | None = None,
+    net: str = "mlp",
+) -> Array:
     depth = sum(name.endswith(".w") for name in params)
     if net == "own_gate":
         for n in range(1, depth):
@@ -60,7 +70,9 @@ def scores(
     return z
 
 
-def loss_and_accuracy(z: Any, labels: Any, smoothing: float = 0.0, weights: Any = None) -> tuple[Any, Any]:
+def loss_and_accuracy(
+    z: Array, labels: Array, smoothing: float = 0.0, weights: Array | None = None
+) -> tuple[Array, Array]:
     targets = jax.nn.one_hot(labels, z.shape[1])
     if smoothing:
         targets = targets * (1 - smoothing) + smoothing / z.shape[1]
@@ -68,11 +80,11 @@ def loss_and_accuracy(z: Any, labels: Any, smoothing: float = 0.0, weights: Any 
     return (losses if weights is None else losses * weights[labels]).mean(), (z.argmax(1) == labels).mean()
 
 
-def _regression_loss(name: str, error: Any) -> Any:
+def _regression_loss(name: str, error: Array) -> Array:
     return (error**2 if name == "mse" else jnp.where(abs(error) < 1, error**2 / 2, abs(error) - 0.5)).mean()
 
 
-def _rate_factor(w: Options, t: Any, steps: int) -> Any:
+def _rate_factor(w: Options, t: Array, steps: int) -> Array:
     warm = round(w.warmup * steps)
     progress = jnp.maximum(t - 1 - warm, 0) / (steps - warm)
     shapes = {
@@ -83,9 +95,7 @@ def _rate_factor(w: Options, t: Any, steps: int) -> Any:
     return shapes.get(w.schedule, 1.0) * (jnp.minimum(t / warm, 1) if warm else 1.0)
 
 
-def _updated(
-    w: Options, s: dict[str, float], state: dict[str, Any], grads: dict[str, Any], t: Any, steps: int
-) -> dict[str, Any]:
+def _updated(w: Options, s: dict[str, float], state: State, grads: Params, t: Array, steps: int) -> State:
     if w.clip_norm:
         norm = jnp.sqrt(sum((g * g).sum() for g in grads.values()))
         grads = {name: g * jnp.minimum(w.clip_norm / (norm + 1e-6), 1) for name, g in grads.items()}
@@ -101,22 +111,24 @@ def _updated(
     return new
 
 
-def trainer(settings: dict[str, float], w: Options = PLAIN, classes: int = 0, unroll: int = 1) -> Callable[..., Any]:
+def trainer(
+    settings: dict[str, float], w: Options = PLAIN, classes: int = 0, unroll: int = 1
+) -> Callable[..., tuple[Params, Array, Array]]:
     """A function of (params, picks, x, labels) that gives the new params, mean loss and mean accuracy.
 
     Only class weights need the number of `classes`.
     """
 
-    def run(params: dict[str, Any], picks: Any, x: Any, labels: Any) -> Any:
+    def run(params: Mapping[str, Array | float], picks: Array, x: Array, labels: Array) -> tuple[Params, Array, Array]:
         weights = None
         if w.class_weight:
             counts = jnp.bincount(labels, length=classes)
             weights = len(labels) / (len(counts) * counts)
 
-        def step(carry: Any, rows: Any) -> Any:
+        def step(carry: Carry, rows: Array) -> tuple[Carry, None]:
             state, t, total, hits = carry
 
-            def objective(params: dict[str, Any]) -> Any:
+            def objective(params: Mapping[str, Array | float]) -> Array:
                 key = jax.random.fold_in(jax.random.key(0), t) if w.dropout else None
                 z = scores(params, x[rows], w.activation, w.dropout, key, w.net)
                 if w.task == "regression":

@@ -9,9 +9,15 @@ from __future__ import annotations
 import sys
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from jax import Array
+    from omegaconf import DictConfig
+
+    from benchmarks.jax_peer import Params
 
 SIZES, EPOCHS, SEEDS = (25, 16, 16, 3), 10, 32
 VARIANCES = {"zero": lambda n: 0, "normal": lambda n: 1, "xavier": lambda n: 1 / n, "he": lambda n: 2 / n}
@@ -32,8 +38,8 @@ def train(runs: list[tuple[str, int]]) -> np.ndarray:
             params[f"affine{n}.b"] = np.zeros(b, np.float32)
         return params, rng.integers(10_000, size=(EPOCHS, 10_000, 1), dtype=np.int32)
 
-    def run(params: Any, picks: Any, rows: Any, *held_out: Any) -> Any:
-        def epoch(params: Any, picks: Any) -> Any:
+    def run(params: Params, picks: Array, rows: tuple[Array, Array], *held_out: tuple[Array, Array]) -> Array:
+        def epoch(params: Params, picks: Array) -> tuple[Params, Array]:
             params, *metrics = trainer({"lr": 0.01})(params, picks, *rows)
             metrics += [value for x, labels in held_out for value in loss_and_accuracy(scores(params, x), labels)]
             return params, jax.numpy.stack(metrics)
@@ -67,7 +73,7 @@ def vmap_script() -> None:
         figure.savefig(f"{metric}.png", dpi=130)
 
 
-def hydra_job(config: Any) -> None:
+def hydra_job(config: DictConfig) -> None:
     from hydra.core.hydra_config import HydraConfig
 
     np.save(Path(HydraConfig.get().runtime.output_dir, "curves.npy"), train([(config.init, config.seed)]))

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from zerodl import activations, losses, nets
+from zerodl.backends.operands import Operand
+from zerodl.layers.specs import Declared
 
 
 @dataclass
 class Dense(nets.Layer):
     units: int
 
-    def parameters(self, width: int) -> dict[str, Any]:
+    def parameters(self, width: int) -> dict[str, Declared]:
         return {"w": nets.weight(width, self.units), "b": nets.bias(self.units)}
 
-    def forward(self, x: Any, w: Any, b: Any) -> Any:
+    def forward(self, x: Operand, w: Operand, b: Operand) -> Operand:
         return x @ w + b
 
 
 class Gated(Dense):
     """Half of a product's columns gate the other half."""
 
-    def forward(self, x: Any, w: Any, b: Any) -> Any:
+    def forward(self, x: Operand, w: Operand, b: Operand) -> Operand:
         values, gates = np.split(x @ w + b, 2, axis=1)
         return values * activations.sigmoid(gates)
 
@@ -32,12 +33,12 @@ class Gated(Dense):
 class Standardize(nets.LayerNorm):
     """Batch norm."""
 
-    def forward(self, x: Any, gamma: Any, beta: Any) -> Any:
+    def forward(self, x: Operand, gamma: Operand, beta: Operand) -> Operand:
         return (x - x.mean(axis=0)) / np.sqrt(x.var(axis=0) + 1e-5) * gamma + beta
 
 
 class WrittenLayerNorm(nets.LayerNorm):
-    def backward(self, dy: Any, x: Any, gamma: Any, beta: Any) -> Any:
+    def backward(self, dy: Operand, x: Operand, gamma: Operand, beta: Operand) -> Operand:
         centered = x - x.mean(axis=1, keepdims=True)
         std = np.sqrt((centered**2).mean(axis=1, keepdims=True) + 1e-5)
         unit, d_unit = centered / std, dy * gamma
@@ -45,27 +46,30 @@ class WrittenLayerNorm(nets.LayerNorm):
         return dx, (dy * unit).sum(axis=0), dy.sum(axis=0)
 
 
-def own_affine(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> list[Any]:
-    return [*([Dense(width), "relu"] for width in hidden), Dense(outputs)]
+def own_affine(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> nets.LayerTree:
+    blocks: list[nets.LayerTree] = [[Dense(width), "relu"] for width in hidden]
+    return [*blocks, Dense(outputs)]
 
 
-def own_gate(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> list[Any]:
+def own_gate(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> nets.LayerTree:
     return [*(Gated(2 * width) for width in hidden), nets.Affine(outputs)]
 
 
-def own_batch_norm(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> list[Any]:
-    return [*([nets.Affine(width), Standardize(), "relu"] for width in hidden), nets.Affine(outputs)]
+def own_batch_norm(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> nets.LayerTree:
+    blocks: list[nets.LayerTree] = [[nets.Affine(width), Standardize(), "relu"] for width in hidden]
+    return [*blocks, nets.Affine(outputs)]
 
 
-def written_layer_norm(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> list[Any]:
-    return [*([nets.Affine(width), WrittenLayerNorm(), "relu"] for width in hidden), nets.Affine(outputs)]
+def written_layer_norm(inputs: int, outputs: int, *, hidden: tuple[int, ...]) -> nets.LayerTree:
+    blocks: list[nets.LayerTree] = [[nets.Affine(width), WrittenLayerNorm(), "relu"] for width in hidden]
+    return [*blocks, nets.Affine(outputs)]
 
 
-def own_silu(x: Any) -> Any:
+def own_silu(x: Operand) -> Operand:
     return x / (1 + np.exp(-x))
 
 
-def own_cross_entropy(scores: Any, targets: Any) -> Any:
+def own_cross_entropy(scores: Operand, targets: Operand) -> Operand:
     return -(targets * losses.log_softmax(scores)).sum(axis=1)
 
 

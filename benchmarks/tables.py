@@ -14,7 +14,7 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 FLOOR = 0.01  # Added to each error before the geometric mean, so that a table that is nearly solved does not rule it.
 
 
@@ -36,7 +39,7 @@ class Table(NamedTuple):
     test: pd.DataFrame
 
 
-def _after_encoding(*steps: Any) -> Any:
+def _after_encoding(*steps: BaseEstimator) -> BaseEstimator:
     """The peers get one-hot columns and median imputation. Ours get the DataFrame."""
     encoding = make_column_transformer(
         (SimpleImputer(strategy="median"), make_column_selector(dtype_include="number")),
@@ -45,13 +48,13 @@ def _after_encoding(*steps: Any) -> Any:
     return make_pipeline(encoding, *steps)
 
 
-def zerodl(for_classes: bool, seed: int) -> Any:
+def zerodl(for_classes: bool, seed: int) -> BaseEstimator:
     from zerodl import Classifier, Regressor
 
     return (Classifier if for_classes else Regressor)(random_state=seed, workers=1)
 
 
-def realmlp(for_classes: bool, seed: int) -> Any:
+def realmlp(for_classes: bool, seed: int) -> BaseEstimator:
     from pytabkit import RealMLP_TD_Classifier, RealMLP_TD_Regressor
 
     logging.disable(logging.INFO)
@@ -59,19 +62,21 @@ def realmlp(for_classes: bool, seed: int) -> Any:
     return _after_encoding(kind(random_state=seed, device="cpu", n_threads=1))
 
 
-def boosting(for_classes: bool, seed: int) -> Any:
+def boosting(for_classes: bool, seed: int) -> BaseEstimator:
     kind = HistGradientBoostingClassifier if for_classes else HistGradientBoostingRegressor
     return _after_encoding(kind(random_state=seed))
 
 
-def linear(for_classes: bool, seed: int) -> Any:
+def linear(for_classes: bool, seed: int) -> BaseEstimator:
     return _after_encoding(StandardScaler(), LogisticRegression(max_iter=1000) if for_classes else Ridge())
 
 
-MODELS: dict[str, Callable[[bool, int], Any]] = {make.__name__: make for make in (zerodl, realmlp, boosting, linear)}
+MODELS: dict[str, Callable[[bool, int], BaseEstimator]] = {
+    make.__name__: make for make in (zerodl, realmlp, boosting, linear)
+}
 
 
-def measure(name: str, table: Table, seed: int) -> dict[str, Any]:
+def measure(name: str, table: Table, seed: int) -> dict[str, str | float]:
     """The error is the share of wrong classes, or the RMSE over the test targets' standard deviation."""
     for_classes, truth = table.task == "classification", table.test["target"].to_numpy()
     model = MODELS[name](for_classes, seed)
@@ -84,7 +89,7 @@ def measure(name: str, table: Table, seed: int) -> dict[str, Any]:
     return {"model": name, "table": table.name, "task": table.task, "seed": seed, "error": error, "seconds": seconds}
 
 
-def measure_all(name: str, tables: list[Table], seed: int, cache: Path | None) -> list[dict[str, Any]]:
+def measure_all(name: str, tables: list[Table], seed: int, cache: Path | None) -> list[dict[str, str | float]]:
     """Imports and compiled kernels are loaded off the clock, by a first fit for each task."""
     path = cache and cache / f"{name}-{seed}.json"
     if path and path.exists():

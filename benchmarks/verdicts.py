@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
-from typing import Any
 
 import joblib
 import numpy as np
@@ -18,7 +17,9 @@ import pandas as pd
 
 import zerodl
 from benchmarks.sources import SOURCES
+from zerodl.checks.dynamic import Setting
 from zerodl.initializers import he
+from zerodl.lab.result import Result
 
 QUICK = {"hidden": 8, "mode": "minibatch", "batch_size": 16, "optimizer": "adam", "workers": 1, "test_share": 0}
 SEEDS_APART = 1000  # Each simulated sweep has seeds of its own.
@@ -34,11 +35,11 @@ def twin(fan_in: int, fan_out: int, rng: np.random.Generator, number: int = 0) -
     return he(fan_in, fan_out, stream) * (30 if number < 0 else 1)
 
 
-def twins(good: int, bad: int = 0) -> dict[str, Any]:
+def twins(good: int, bad: int = 0) -> dict[str, Setting]:
     return {"init": twin, "init__number": [*range(-bad, 0), *range(good)], "lr": 0.01}
 
 
-def unlike(count: int) -> dict[str, Any]:
+def unlike(count: int) -> dict[str, Setting]:
     """On random labels all are equally accurate, but the lowest rates hardly move and the highest jump about."""
     return {"lr": zerodl.logspace(1e-4, 0.3, count), "metric": "val_accuracy"}
 
@@ -48,9 +49,9 @@ class Case:
     words: str
     source: str
     rows: int
-    keys: dict[str, Any] = field(default_factory=dict)
+    keys: dict[str, Setting] = field(default_factory=dict)
 
-    def sweep(self, draw: int, **more: Any) -> Any:
+    def sweep(self, draw: int, **more: Setting) -> Result:
         data = SOURCES[self.source](np.random.default_rng([1, draw]), self.rows)
         return zerodl.sweep(data=data, seed=SEEDS_APART * draw, **(QUICK | self.keys | more))
 
@@ -106,7 +107,7 @@ LEARNERS = [
 ]
 
 
-def over_draws(measure: Callable[[int], Any], draws: range, workers: int = -1) -> np.ndarray:
+def over_draws(measure: Callable[[int], object], draws: range, workers: int = -1) -> np.ndarray:
     return np.array(joblib.Parallel(workers)(map(joblib.delayed(measure), draws)))
 
 
@@ -140,13 +141,14 @@ def pair_verdicts(case: Case, draw: int) -> list[tuple[float, int]]:
     scored = [case.sweep(draw, **learner).judgement.ranked[0].scored for learner in LEARNERS]
     found = []
     for first, second in combinations(scored, 2):
+        assert first and second
         pair = Pair(first, second)
         low, high = pair.interval(level_for([2]))
         found.append((pair.lead, int(low > 0) - int(high < 0)))
     return found
 
 
-def found_and_wrong(source: str, keys: dict[str, Any], draws: range, workers: int = -1) -> tuple[float, float]:
+def found_and_wrong(source: str, keys: dict[str, Setting], draws: range, workers: int = -1) -> tuple[float, float]:
     """The shares of pairs in which the truly better learner is named, and the truly worse one."""
     leads, sides = over_draws(partial(pair_verdicts, Case("", source, 200, keys)), draws, workers).transpose(2, 0, 1)
     truth = np.sign(leads.mean(0))
@@ -177,7 +179,7 @@ def flattery(sweeps: int) -> Iterator[Row]:
 
 def power(sweeps: int) -> Iterator[Row]:
     yield "200 rows of", "Design", "True differences found", "Wrong one named"
-    designs: dict[str, dict[str, Any]] = {
+    designs: dict[str, dict[str, Setting]] = {
         "The default": {},
         "One split of 10%": {"validation": 0.1},
         "The same, last epoch": {"validation": 0.1, "keep": "last"},
@@ -202,7 +204,7 @@ def large_grid(sweeps: int) -> Iterator[Row]:
     yield "2,000 rates on the digits", str(len(verdicts)), str((verdicts == "worse").sum())
 
 
-def against_a_grid(keys: dict[str, Any], customary: float) -> tuple[float, float, str, float]:
+def against_a_grid(keys: dict[str, Setting], customary: float) -> tuple[float, float, str, float]:
     """The tuned rate and the grid's best, the verdict on the former, and the share of the grid's steps that it took."""
     tuned = zerodl.sweep(tune="lr", **keys)
     grid = zerodl.sweep(lr=zerodl.logspace(customary / 100, customary * 100, 17), **keys)
@@ -218,7 +220,7 @@ def against_a_grid(keys: dict[str, Any], customary: float) -> tuple[float, float
 def tuning(sweeps: int) -> Iterator[Row]:
     yield "Data", "Optimizer", "Tuned rate", "The grid's best", "The tuned against it", "Share of the grid's steps"
     rng = np.random.default_rng(0)
-    tables: dict[str, dict[str, Any]] = {
+    tables: dict[str, dict[str, Setting]] = {
         "digits, 2,000 rows": {"train_rows": 2000},
         "teacher, 1,000 rows": {"data": SOURCES["teacher"](rng, 1000)},
     }

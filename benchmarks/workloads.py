@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from benchmarks.options import Options
 from benchmarks.own_layers import BY_NAME
 from zerodl import Architecture, Recipe, Rows, Run, data, optimizers, setup
+from zerodl.checks.dynamic import Setting
 
 NETWORK = ("batch_norm", "layer_norm", "dropout")
 TRAINING = (
@@ -50,7 +50,7 @@ class Workload(Options):
 
     def _setup(self) -> tuple[Recipe, Run]:
         net, activation, loss = (BY_NAME.get(name, name) for name in (self.net, self.activation, self.loss))
-        pieces: dict[str, Any] = {"net": net, "activation": activation, "loss": loss, "task": self.task}
+        pieces: dict[str, Setting] = {"net": net, "activation": activation, "loss": loss, "task": self.task}
         pieces |= {key: getattr(self, key) for key in NETWORK}
         outputs = 1 if self.task == "regression" else int(self.rows.labels.max()) + 1
         architecture = Architecture.of_net(inputs=self.rows.x.shape[1], outputs=outputs, hidden=self.hidden, **pieces)
@@ -97,7 +97,7 @@ PIECES = [
     replace(BOOK, dropout=0.2),
     replace(BOOK, weight_decay=0.01),
 ]
-OPTIONS: list[dict[str, Any]] = [
+OPTIONS: list[dict[str, Setting]] = [
     *({"activation": name} for name in ("gelu", "silu", "selu", "mish")),
     {"layer_norm": True},
     *({"net": name} for name in ("residual", "own_gate", "own_batch_norm")),
@@ -113,7 +113,7 @@ OPTIONS: list[dict[str, Any]] = [
 ]
 EXTRAS = [replace(workload, **options) for workload in (BOOK, DIGITS[1]) for options in OPTIONS]
 # Each network with a derived backward pass, and the same with a written one.
-PAIRS: list[tuple[dict[str, Any], dict[str, Any]]] = [
+PAIRS: list[tuple[dict[str, Setting], dict[str, Setting]]] = [
     ({"net": "own_affine"}, {}),
     ({"activation": "own_silu"}, {"activation": "silu"}),
     ({"net": "own_batch_norm"}, {"batch_norm": True}),
