@@ -13,9 +13,11 @@ from tables import write
 
 import zerodl
 from zerodl import data
+from zerodl.backends.ops import Immediate
 from zerodl.lab import table_recipe
 from zerodl.lab.assessment import measures
 from zerodl.lab.execution.datasets import Outline
+from zerodl.networks import compiled, saved
 from zerodl.specs.config import Config
 
 QUICK = {"mode": "minibatch", "batch_size": 32, "optimizer": "adam", "lr": 0.02, "hidden": 8, "compile": False}
@@ -209,3 +211,47 @@ def test_the_recipe_beats_the_recorded_boosting(name):
     score = zerodl.sweep(experiment="fit", baselines=False, task=peers.task, workers=1, **files).score
     error = 1 - score.classes.accuracy.value if score.classes else (1 - score.targets[0].r2.value) ** 0.5
     assert error < 0.8 * peers.boosting
+
+
+def towns(rows, count=60):
+    """The town alone decides, and a third of the towns are ill."""
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(count, size=rows)
+    frame = pd.DataFrame({"noise": rng.normal(size=rows), "town": [f"town {number}" for number in numbers]})
+    return frame.assign(label=np.where(numbers % 3 == 0, "ill", "well"))
+
+
+@pytest.mark.parametrize("rows, count", [(1500, 60), (6000, 300)])
+def test_baselines_learn_a_column_of_many_categories(rows, count):
+    result = zerodl.sweep(data=towns(rows, count), baselines=True, metric="val_accuracy", seeds=2, epochs=1, **QUICK)
+    scores = result.ranking.set_index("model").score
+    assert scores["linear"] > 0.97 and scores["boosting"] > 0.93  # Boosting lumps the rarest of 300 together.
+
+
+@pytest.mark.filterwarnings("ignore:column town alone")
+def test_many_rows_are_predicted_in_pieces_by_compiled_code_as_few_are_by_numpy(monkeypatch):
+    frame = towns(1000)
+    estimator = zerodl.Classifier(epochs=3).fit(frame[["noise", "town"]], frame.label)
+    by_numpy = estimator.predict_proba(frame[["noise", "town"]])
+    monkeypatch.setattr(compiled, "WORTH_LOADING", 0)
+    monkeypatch.setattr(saved, "ENCODED_AT_ONCE", 20_000)
+    monkeypatch.setattr(Immediate, "matmul", None)
+    np.testing.assert_allclose(estimator.predict_proba(frame[["noise", "town"]]), by_numpy, atol=1e-5)
+
+
+def test_a_layer_that_no_kernel_can_do_is_predicted_by_numpy(monkeypatch):
+    class Bend(zerodl.nets.Layer):
+        def forward(self, x):
+            return np.arctan(x)
+
+        def backward(self, dy, x):
+            return dy / (1 + x * x)
+
+    def net(inputs, outputs):
+        return [zerodl.nets.Affine(4), Bend(), zerodl.nets.Affine(outputs)]
+
+    frame = patients(100)[0]
+    model = zerodl.sweep(data=frame, net=net, compile=False, seeds=1, epochs=1, workers=1).model
+    few = model.predict_proba(frame)
+    monkeypatch.setattr(compiled, "WORTH_LOADING", 0)
+    np.testing.assert_array_equal(model.predict_proba(frame), few)

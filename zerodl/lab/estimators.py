@@ -76,11 +76,13 @@ class _Estimator(_Parameters, BaseEstimator):
         for text in dict.fromkeys(text for data in results.data_sets for text in data.warnings):
             warnings.warn(text, stacklevel=3)
         self.model_, self.answer_, self.summary_ = result.model, result.answer, result.summary
-        self._predictor = self.model_.in_float64()
+        self._in_float64 = self.model_.in_float64()
 
     def _outputs(self, x: Tabular) -> np.ndarray:
         check_is_fitted(self)
-        return self._predictor.outputs(read_new(self.model_.encoders, self._features(x, reset=False)).sheet)
+        sheet = read_new(self.model_.encoders, self._features(x, reset=False)).sheet
+        model = self.model_ if self.model_.compiles(len(sheet)) else self._in_float64
+        return model.outputs(sheet)
 
 
 def _require_rows(y: Tabular) -> None:

@@ -1,27 +1,41 @@
-"""A network's forward pass on the compiled CPU engine, which for convolutions is several times faster than NumPy."""
+"""A network's forward pass on the compiled CPU engine, which on many rows is several times faster than NumPy."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 
 from zerodl.backends import Backend
+from zerodl.backends.fusion import optimize
+from zerodl.backends.layout import round_up
 from zerodl.backends.ops import first_content
 from zerodl.backends.tape import Recording, Tape, View
+from zerodl.checks.errors import InputError
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.model import Model
 
 BATCH = 192
-WORTH_LOADING = 1 << 26  # Floats of all rows' layers and patches, which take NumPy about as long as Numba's import.
+WORTH_LOADING = 1 << 27  # Floats of all rows' layers and patches, which take NumPy about as long as Numba's import.
 
 
 def pays(architecture: Architecture, rows: int) -> bool:
-    """A user's own pieces may be written for NumPy alone."""
-    has_patches = architecture.row_floats > sum(architecture.sizes)
-    is_built_in = not (architecture.has_own_code or architecture.is_traced)
-    return has_patches and is_built_in and rows * architecture.row_floats >= WORTH_LOADING
+    """A user's own functions may be written for NumPy alone, and their layers may do what no kernel does."""
+    if architecture.has_own_code or rows * (architecture.row_floats - architecture.inputs) < WORTH_LOADING:
+        return False
+    try:
+        optimize(_recorded(architecture)[0].evaluate)  # This traces each formula for compiling.
+    except InputError:
+        return False
+    return True
+
+
+def cores() -> int:
+    """How many threads the library may keep busy."""
+    import numba
+
+    return numba.config.NUMBA_NUM_THREADS
 
 
 @lru_cache(maxsize=16)
@@ -35,10 +49,8 @@ def _recorded(architecture: Architecture) -> tuple[Recording, Model, View]:
     return Recording(tuple(view for view in tape.views if view.fill is not None), step, step), model, scores
 
 
-def scores(
-    architecture: Architecture, weights: Mapping[str, np.ndarray], x: np.ndarray
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """A batch of the float32 rows at a time."""
+def scores(architecture: Architecture, weights: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
+    """For float32 rows. No row's result depends on the others, or on its place among them."""
     recording, model, outputs = _recorded(architecture)
     engine = Backend().engine()(recording, 1)
     for view in recording.state:
@@ -46,7 +58,9 @@ def scores(
     for name, view in model.weights.items():
         engine.write(view, weights[name][None])
     replay = engine.bind(recording.evaluate, x, np.zeros((len(x), 1), np.float32))
+    picks = np.arange(round_up(len(x), BATCH), dtype=np.int32).clip(max=len(x) - 1)
+    found, of_batch = np.empty((len(picks), architecture.outputs), np.float32), engine.read(outputs)[0]
     for first in range(0, len(x), BATCH):
-        picks = np.minimum(np.arange(first, first + BATCH, dtype=np.int32), len(x) - 1)
-        replay(picks[None, None])
-        yield slice(first, first + BATCH), engine.read(outputs)[0, : len(x) - first].copy()
+        replay(picks[None, None, first : first + BATCH])
+        found[first : first + BATCH] = of_batch
+    return found[: len(x)]

@@ -145,13 +145,13 @@ class Network:
     def _features(self, x: ArrayLike) -> np.ndarray:
         return as_features(flat_rows(x, self.architecture.shape), self.dtype)
 
-    def _scores(self, x: ArrayLike) -> Iterator[tuple[slice, np.ndarray]]:
+    def _scores(self, x: ArrayLike, compile: bool = False) -> Iterator[tuple[slice, np.ndarray]]:
         """A batch at a time. The caller holds the turn, and is done with each batch before it asks for the next."""
         x = self._features(x)
         if x.shape[1] != self.architecture.inputs:
             raise InputError(f"x has {x.shape[1]} features, but the network takes {self.architecture.inputs}")
-        if x.dtype == np.float32 and compiled.pays(self.architecture, len(x)):
-            yield from compiled.scores(self.architecture, self.model.weights, x)
+        if x.dtype == np.float32 and (compile or compiled.pays(self.architecture, len(x))):
+            yield slice(None), compiled.scores(self.architecture, self.model.weights, x)
             return
         batch = max(LEAST_BATCH, FLOATS_AT_ONCE // self.architecture.row_floats)
         for first in range(0, len(x), batch):
@@ -161,10 +161,13 @@ class Network:
     def _table(self, x: Tabular, labels: Tabular) -> np.ndarray:
         return self.model.head.table(rows_for(self.architecture, x, labels), training=True)
 
-    def predict(self, x: ArrayLike) -> np.ndarray:
-        """Each row's probability for each class, or for regression its targets, as (rows, outputs)."""
+    def predict(self, x: ArrayLike, compile: bool = False) -> np.ndarray:
+        """Each row's probability for each class, or for regression its targets, as (rows, outputs).
+
+        Many rows go through the compiled kernels. With `compile`, so do few.
+        """
         with self._turn:
-            return np.concatenate([self.architecture.loss.predict(scores) for _, scores in self._scores(x)])
+            return np.concatenate([self.architecture.loss.predict(scores) for _, scores in self._scores(x, compile)])
 
     def predict_class(self, x: ArrayLike) -> np.ndarray:
         if self.architecture.task == REGRESSION:

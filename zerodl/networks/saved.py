@@ -7,6 +7,7 @@ import os
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from zerodl.backends.layout import divide_up
 from zerodl.checks.dynamic import Json
 from zerodl.checks.errors import InputError
 from zerodl.data import Dataset
@@ -23,12 +25,13 @@ from zerodl.data.readers import npz
 from zerodl.data.readers.formats import within_memory
 from zerodl.data.sheet import Sheet
 from zerodl.data.source import Data
-from zerodl.networks import storing
+from zerodl.networks import compiled, storing
 from zerodl.networks.architecture import Architecture
 from zerodl.networks.calibration import Calibration
 from zerodl.networks.network import Network
 
 FORMAT = 2
+ENCODED_AT_ONCE = 1 << 22  # Floats. One-hot columns can make rows many times larger than they were read.
 
 
 class Member(NamedTuple):
@@ -37,9 +40,9 @@ class Member(NamedTuple):
     network: Network
     encoder: Encoder
 
-    def outputs(self, x: np.ndarray) -> np.ndarray:
+    def outputs(self, x: np.ndarray, compile: bool = False) -> np.ndarray:
         """For encoded rows: each class's probability, or each target in its own units."""
-        outputs = self.network.predict(x)
+        outputs = self.network.predict(x, compile)
         return self.encoder.targets.in_own_units(outputs) if self.encoder.targets else outputs
 
     def with_weights(self, weights: Mapping[str, np.ndarray], encoder: Encoder | None = None) -> Member:
@@ -101,7 +104,7 @@ class SavedModel:
             np.savez(file, facts=json.dumps(facts), **arrays)
 
     def in_float64(self) -> SavedModel:
-        """In float32, the last digit of a row's prediction depends on where the row stands among the others."""
+        """In NumPy's float32, the last digit of a row's prediction depends on where the row stands among the others."""
         members = [
             Member(_network(own.architecture, own.weights, np.float64), encoder) for own, encoder in self.members
         ]
@@ -110,15 +113,25 @@ class SavedModel:
     def calibrated(self, outputs: np.ndarray) -> np.ndarray:
         return self.calibration(outputs) if self.calibration else outputs
 
+    def compiles(self, rows: int) -> bool:
+        """Whether so many rows go through the compiled kernels."""
+        return compiled.pays(self.members[0].network.architecture, rows * len(self.members))
+
     def outputs(self, sheet: Sheet) -> np.ndarray:
         """Each row's probability for each class, or its targets in their own units."""
-        rows = np.arange(len(sheet))
+        compile, at_once = self.compiles(len(sheet)), divide_up(ENCODED_AT_ONCE, self.encoder.width)
+
+        def from_row(first: int) -> np.ndarray:
+            rows = np.arange(first, min(first + at_once, len(sheet)))
+            each = [member.outputs(member.encoder.encode(sheet, rows), compile) for member in self.members]
+            return self.calibrated(np.mean(each, axis=0))
+
+        firsts = range(0, len(sheet), at_once)
         with within_memory(sheet.path):
-            first, *others = self.members
-            total = first.outputs(first.encoder.encode(sheet, rows))
-            for member in others:
-                total += member.outputs(member.encoder.encode(sheet, rows))
-            return self.calibrated(total / len(self.members))
+            if not compile:  # NumPy's products have threads of their own.
+                return np.concatenate([from_row(first) for first in firsts])
+            with ThreadPoolExecutor(compiled.cores()) as threads:
+                return np.concatenate(list(threads.map(from_row, firsts)))
 
     def _outputs_for(self, rows: Data, encoding: str | None, note: Callable[[str], object]) -> np.ndarray:
         new = read_new(self.encoders, rows, encoding)

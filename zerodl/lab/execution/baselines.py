@@ -5,14 +5,17 @@ from __future__ import annotations
 import hashlib
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from zerodl.backends.engine import is_sparse
 from zerodl.backends.layout import divide_up
+from zerodl.data.encoding.encoder import Encoder
 from zerodl.data.rows import Rows
 from zerodl.lab.execution import provenance
 from zerodl.lab.execution.datasets import Prepared, Splits
@@ -25,7 +28,10 @@ if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
 MOST_ITERATIONS = 1000  # Of logistic regression, whose default of 100 often stops short.
-WIDE, WIDE_BINS = 200, 16  # With more features than that, the usual 255 bins would take most of the time.
+BINS = 255  # Of boosting, for each feature. It also takes at most so many categories.
+WIDE, WIDE_BINS = 200, 16  # With more features than that, the usual bins would take most of the time.
+FEW_CATEGORIES = 16  # Boosting gets a column with more as codes.
+SPARSE_SHARE = 0.1  # With fewer non-zeros than this, logistic regression is faster on a sparse matrix.
 MOST_TRAINING_ROWS = 10_000  # That the training metrics are measured on.
 LEAST_PROBABILITY = 1e-7  # Also that of a class which the training rows lack.
 
@@ -55,12 +61,45 @@ class Baseline:
         return hashlib.sha256(resolved.encode()).hexdigest()[:32]
 
 
-def _linear(baseline: Baseline, train: Rows) -> BaseEstimator:
+def _after(change: Callable[[np.ndarray], object], model: BaseEstimator) -> BaseEstimator:
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    return make_pipeline(FunctionTransformer(change), model)
+
+
+def _linear(baseline: Baseline, train: Rows, encoder: Encoder) -> BaseEstimator:
+    from scipy.sparse import csr_array
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    if train.task == CLASSIFICATION:
-        return LogisticRegression(max_iter=MOST_ITERATIONS, class_weight=baseline.weighing)
-    return Ridge()
+    if train.task != CLASSIFICATION:
+        return Ridge()
+    model = LogisticRegression(max_iter=MOST_ITERATIONS, class_weight=baseline.weighing)
+    return _after(csr_array, model) if is_sparse(train.x, SPARSE_SHARE) else model
+
+
+def _coded_columns(train: Rows, encoder: Encoder) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The features that stay as they are; and for each column of many categories, its features, commonest first."""
+    names, owners = encoder.origins()
+    plain, coded = np.ones(encoder.width, bool), []
+    for name, categories in encoder.categories.items():
+        if categories.width > FEW_CATEGORIES:
+            features = np.flatnonzero(owners == names.index(name))
+            counts = train.x[:, features[0] : features[-1] + 1].sum(0)
+            plain[features] = False
+            coded.append(features[np.argsort(-counts, kind="stable")])
+    return np.flatnonzero(plain), coded
+
+
+def _with_codes(plain: np.ndarray, coded: list[np.ndarray], x: np.ndarray) -> np.ndarray:
+    """The codes come first. A row in none of the categories gets NaN, which boosting takes as one more."""
+    codes = []
+    for features in coded:
+        numbers = np.zeros(x.shape[1], np.float32)
+        numbers[features] = np.arange(1, len(features) + 1)
+        own = x @ numbers
+        codes.append(np.where(own > 0, own - 1, np.nan))
+    return np.column_stack([*codes, x[:, plain]])
 
 
 def _early_stopping(baseline: Baseline, train: Rows) -> bool | str:
@@ -72,17 +111,21 @@ def _early_stopping(baseline: Baseline, train: Rows) -> bool | str:
     return True if baseline.by_loss else "auto"
 
 
-def _boosting(baseline: Baseline, train: Rows) -> BaseEstimator:
+def _boosting(baseline: Baseline, train: Rows, encoder: Encoder) -> BaseEstimator:
+    """Trees split on a column of codes at once, where they would have to search each of its one-hot columns."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from sklearn.multioutput import MultiOutputRegressor
 
-    shared = {"random_state": 0}
-    if train.x.shape[1] > WIDE:
-        shared["max_bins"] = WIDE_BINS
-    if train.task != CLASSIFICATION:
-        return MultiOutputRegressor(HistGradientBoostingRegressor(**shared))
-    stopping = _early_stopping(baseline, train)
-    return HistGradientBoostingClassifier(class_weight=baseline.weighing, early_stopping=stopping, **shared)
+    plain, coded = _coded_columns(train, encoder)
+    bins = WIDE_BINS if len(plain) > WIDE else BINS
+    coded = [features[:bins] for features in coded]
+    shared = {"random_state": 0, "max_bins": bins, "categorical_features": list(range(len(coded))) or None}
+    if train.task == CLASSIFICATION:
+        stopping = _early_stopping(baseline, train)
+        model = HistGradientBoostingClassifier(class_weight=baseline.weighing, early_stopping=stopping, **shared)
+    else:
+        model = MultiOutputRegressor(HistGradientBoostingRegressor(**shared))
+    return _after(partial(_with_codes, plain, coded), model) if coded else model
 
 
 def _outputs(model: BaseEstimator, rows: Rows, outputs: int) -> np.ndarray:
@@ -93,9 +136,9 @@ def _outputs(model: BaseEstimator, rows: Rows, outputs: int) -> np.ndarray:
     return np.maximum(probabilities, LEAST_PROBABILITY)
 
 
-def fit(baseline: Baseline, splits: Splits, threads: int | None) -> History:
+def fit(baseline: Baseline, splits: Splits, encoder: Encoder, threads: int | None) -> History:
     train = splits.train
-    model = {"linear": _linear, "boosting": _boosting}[baseline.name](baseline, train)
+    model = {"linear": _linear, "boosting": _boosting}[baseline.name](baseline, train, encoder)
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):
         model.fit(train.x, train.labels)

@@ -175,10 +175,10 @@ class Executor:
         return Results(facts, [config.shown for config in numbers], runs)
 
     def _fit_baseline(self, baseline: Baseline) -> Outcome:
-        splits = self.planner.datasets.splits(baseline.data.cut)
+        dataset, splits = self.planner.datasets.load(baseline.data.cut)
         threads = 1 if splits.train.x.size < CELLS_WORTH_THREADS else self.options.workers
         try:
-            history = baselines.fit(baseline, splits, threads)
+            history = baselines.fit(baseline, splits, dataset.encoder, threads)
         except ValueError as error:  # As when a fold's training rows have a single class.
             return Outcome(0, error=f"{type(error).__name__}: {error}")
         self.store.add([(baseline.key, 0, Stored(history, 1, {}))])
