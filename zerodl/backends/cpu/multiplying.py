@@ -14,7 +14,7 @@ from zerodl.backends.layout import Place, divide_up, round_up
 from zerodl.backends.tape import Op
 
 # Tile sizes in vectors, to fill the registers. DENSE_ROWS gives a tile's height by its width.
-ROW_VECTORS = 8 if WIDE else 6
+ROW_VECTORS = 8 if WIDE else 7
 DENSE_ROWS = {1: 8, 2: 8, 3: 8, 4: 6} if WIDE else {1: 6}
 PANEL_VECTORS = 512  # 32 KB of the right factor stays in the first-level cache while the rows pass it.
 SPARSE_SHARE = 0.55  # With more non-zeros than this, the dense kernel wins.

@@ -3,13 +3,13 @@
 import sys
 from importlib import import_module
 
-UNUSED = ("scipy.stats", "scipy.cluster")
+UNUSED = ("scipy.stats", "scipy.cluster", "ipywidgets")
 
 
 def import_seaborn_quickly() -> None:
-    """seaborn takes these optional modules if it can, for plots that we do not draw. They are most of its import.
+    """seaborn takes these optional modules if it can, for plots and widgets that we do not use. They are most of its import.
 
-    It then does without them for good, so only commands may call this: a notebook's user may want those plots.
+    It then does without them for good, so only commands may call this: a notebook's user may want them.
     """
     hidden = [name for name in UNUSED if name not in sys.modules]
     for name in hidden:

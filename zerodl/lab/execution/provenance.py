@@ -32,9 +32,9 @@ def version(package: str) -> str | None:
 @cache
 def engine_fingerprint() -> str:
     """A hash of the source that computes a run's numbers, and of the versions of the libraries under it."""
-    execution = Path(__file__).parent
-    files = sorted(path for path in Path(zerodl.__file__).parent.rglob("*") if path.suffix in (".py", ".cuh"))
-    computing = [path for path in files if path.parent == execution or execution.parent not in path.parents]
+    package, execution = Path(zerodl.__file__).parent, Path(__file__).parent
+    files = sorted([*package.rglob("*.py"), *package.rglob("*.cuh")])
+    computing = [path for path in files if path.parent == execution or not path.is_relative_to(execution.parent)]
     source = b"".join(path.read_bytes() for path in computing).replace(b"\r\n", b"\n")
     return (
         f"zerodl {zerodl.__version__} ({hashlib.sha256(source).hexdigest()[:16]}), "
