@@ -7,7 +7,7 @@ UNUSED = ("scipy.stats", "scipy.cluster", "ipywidgets")
 
 
 def import_seaborn_quickly() -> None:
-    """seaborn takes these optional modules if it can, for plots and widgets that we do not use. They are most of its import.
+    """Most of seaborn's import is optional modules, for plots and widgets that we do not use.
 
     It then does without them for good, so only commands may call this: a notebook's user may want them.
     """
