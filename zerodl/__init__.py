@@ -8,6 +8,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+from zerodl.checks.collecting import seldom_collecting
+
 __version__ = "0.1.0"
 
 _MODULES = ("activations", "data", "initializers", "losses", "nets", "optimizers", "schedules")
@@ -40,6 +42,7 @@ _HOMES = {name: home for home, names in _NAMES_BY_HOME.items() for name in names
 __all__ = [*_HOMES, *_MODULES]
 
 
+@seldom_collecting()
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"zerodl.{name}")

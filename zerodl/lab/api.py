@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from zerodl.checks.collecting import seldom_collecting
 from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.lab import notebook
@@ -29,6 +30,7 @@ def grid_for(keys: Mapping[str, Setting], config_dir: str | os.PathLike[str] | N
     return expand(request(given, None if config_dir is None else Path(config_dir), arguments.as_call(given)))
 
 
+@seldom_collecting()
 def carry_out(grid: Grid, listener: Listener, writes: bool, with_score: bool = True) -> Result:
     target = session.folder_of(grid) if writes else None
     if target is None and grid.options.save_model == "all" and "save_model" in grid.request.typed:

@@ -12,8 +12,11 @@ from pathlib import Path
 
 from llvmlite import binding
 from numba import config, types
+from numba.core.base import BaseContext
+from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler import CompileResult
 from numba.core.typing import Signature
 
 from zerodl.backends.cpu.pointers import KernelFactory
@@ -27,6 +30,15 @@ WIDE = "+avx512f" in FEATURES.split(",")  # 32 registers of 16 floats; other CPU
 
 _lock = threading.RLock()
 _compiled: dict[tuple[Hashable, ...], CFunc] = {}
+
+
+class _KernelCache(FunctionCache):
+    """Before Numba loads anything, it imports its versions of all that it can compile, which takes a quarter of a
+    second. Finished kernels call none of them."""
+
+    def load_overload(self, signature: Signature, context: BaseContext) -> CompileResult | None:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache
@@ -48,7 +60,7 @@ def compiled(factory: KernelFactory, *constants: Hashable, signature: Signature 
             options = {"error_model": "numpy", "_nrt": False}
             kernel = CFunc(function, (signature.args, signature.return_type), locals={}, options=options)
             try:
-                kernel.enable_caching()
+                kernel._cache = _KernelCache(function)
             except RuntimeError:
                 logging.getLogger("zerodl").debug("no writable folder for Numba's cache")
             kernel.compile()

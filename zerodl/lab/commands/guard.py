@@ -9,10 +9,9 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
+from zerodl.checks.collecting import OBJECTS_BETWEEN_COLLECTIONS
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import printable
-
-OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Importing libraries makes about a million, and frees next to none.
 
 
 def _set_up_process() -> None:

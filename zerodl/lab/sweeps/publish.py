@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from zerodl.lab.answers.answer import Answer
@@ -17,19 +15,6 @@ from zerodl.networks.saved import SavedModel
 MODEL = "model.npz"
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Importing seaborn and drawing make many objects and free next to none, so searching them for cycles is wasted."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collecting()
 def write_report(answer: Answer, target: Path, formats: Collection[str] = ()) -> None:
     """The files that depend on the metric and the epoch."""
     from zerodl.lab.reporting import exports, page, tables
