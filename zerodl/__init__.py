@@ -42,12 +42,12 @@ _HOMES = {name: home for home, names in _NAMES_BY_HOME.items() for name in names
 __all__ = [*_HOMES, *_MODULES]
 
 
-@seldom_collecting()
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"zerodl.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"zerodl.{_HOMES[name]}"), name)
+    with seldom_collecting():
+        if name in _MODULES:
+            return import_module(f"zerodl.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"zerodl.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'zerodl' has no attribute {name!r}")
 
 
