@@ -11,7 +11,7 @@ from parity import NUMPY, PIECES, assert_matches, outcome, problem
 
 from zerodl import Activation, Architecture, Backend, InputError, Recipe, Rows, Run, Stack
 from zerodl.backends import formulas
-from zerodl.backends.cpu import packing
+from zerodl.backends.cpu import engine, multiplying, packing
 from zerodl.backends.fusion import optimize
 from zerodl.training.recipe import record
 
@@ -55,6 +55,20 @@ def test_packed_rows_are_evaluated_to_the_same_bits(sizes, monkeypatch):
     monkeypatch.setattr(packing, "MOST_NONZEROS", 0)
     np.testing.assert_array_equal(packed, stack.evaluate([rows, rows.every(2)], balanced=True))
     assert len(packs) == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_narrow_products_have_the_same_bits_as_their_transposes(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    sizes = [int(rng.choice([16, 37, 600])), int(rng.choice([3, 31, 64])), int(rng.choice([2, 5, 16]))]
+    case = problem(sizes, int(rng.choice([16, 23, 100])), optimizer=["sgd", "adam"][seed % 2])
+    monkeypatch.setattr(engine, "_plan", engine._plan.__wrapped__)  # Without its cache.
+    found = []
+    for is_narrow in (lambda p, cols: p.n == 1 and p.k > 1, lambda p, cols: False):
+        monkeypatch.setattr(multiplying, "_is_narrow", is_narrow)
+        found.append(outcome(case, COMPILED, 3))
+    for key, value in found[0].items():
+        np.testing.assert_array_equal(found[1][key], value, err_msg=key)
 
 
 @pytest.mark.parametrize("name", PIECES)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from zerodl.backends.cpu import masks, packing, products, transposed
 from zerodl.backends.cpu.compiler import WIDE
@@ -23,6 +24,8 @@ TURNING_COST = 4  # Of transposing a number, likewise.
 TASK_VECTORS = 4  # With fewer for each task, columns are shared out too unevenly.
 TASK_ROWS = 24  # A product's rows are shared out in whole tiles.
 FEW_ROWS = 8  # With fewer, a panel of the right factor is hardly used twice.
+# For one number, where multiplying it into a whole vector takes one cycle: a multiply-add in a lane, and transposing.
+LANE_CYCLES, TURNING_CYCLES = (1 / 28, 0.25) if WIDE else (1 / 15, 0.5)
 SMALL_MATRIX = 2048  # Up to this many weights, looking for zeros costs more than it saves.
 
 
@@ -33,6 +36,16 @@ def _tiles(total: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield 0, whole, size
     if whole < total:
         yield whole, total - whole, total - whole
+
+
+def _is_narrow(p: Product, cols: int) -> bool:
+    """Whether it is faster to compute the transpose, by the cycles for each number of the left factor."""
+    if p.n > 1 or min(p.m, p.k) < LANES:
+        return False
+    cycles = cols * LANE_CYCLES + TURNING_CYCLES * LANES / p.k
+    if p.a_down != 1:
+        cycles += TURNING_CYCLES
+    return cycles * round_up(p.m, LANES) < p.m
 
 
 class ProductPlanner:
@@ -71,7 +84,10 @@ class ProductPlanner:
         weights = b.rows * b.cols
         if scale != NONE or op.inputs[0].flipped:  # The output is the weights, or their gradient.
             weights = max(weights, out.rows * out.cols)
-        if self.lanes or (p.n < 2 and min(p.m, p.k) > 1) or weights <= SMALL_MATRIX or op.inputs[0].fill is not None:
+        route: Callable[[Product], Words]
+        if not self.lanes and _is_narrow(p, out.cols):
+            route = partial(self._as_transpose, out.cols)
+        elif self.lanes or (p.n < 2 and min(p.m, p.k) > 1) or weights <= SMALL_MATRIX or op.inputs[0].fill is not None:
             route = self._dense
         elif p.k == 1 and p.a_down == 1 and scale != NONE:
             route = self._sparse_outer
@@ -115,6 +131,21 @@ class ProductPlanner:
                     constants = tall, vectors, self.lanes, part.scale != NONE, p.k == 1
                     words += call(products.dense, constants, *_rows(part, top, rows))
         return words
+
+    def _as_transpose(self, cols: int, p: Product) -> Words:
+        """A few columns leave most of each vector empty. The transpose, b.T @ a.T, fills its vectors with rows."""
+        memory, pitch = self.memory, lone_pitch(p.m)
+        words: Words = []
+        upright, upright_down = p.a, p.a_right
+        if p.a_down != 1:
+            upright, upright_down = memory.scratch(round_up(p.k, LANES) * pitch), pitch
+            memory.scratch(LANES * p.a_down)  # The last block may read this far past the matrix.
+            words += call(transposed.transpose, (), p.m, p.k, p.a, p.a_down, upright, pitch)
+        turned_sums, sums = memory.scratch(LANES * pitch), memory.scratch(round_up(p.m, LANES) * LANES)
+        left, right = (p.b, 1, p.b_down), (upright, upright_down, LANES)
+        words += self._dense(Product(cols, memory.vectors(p.m), p.k, turned_sums, pitch, *left, *right))
+        words += call(transposed.transpose, (), cols, p.m, turned_sums, pitch, sums, LANES)
+        return words + self._dense(p._replace(k=0, start=sums, start_down=LANES))  # Stores or subtracts them.
 
     def _sparse(self, p: Product, packed: bool) -> Words:
         words: Words = []

@@ -136,10 +136,7 @@ class Plan:
         return self._along_rows(columns.row_max, op)
 
     def _softmax_loss(self, op: Op) -> Words:
-        z, labels, dz, losses, hits = map(self.memory.place, op.inputs + op.outputs)
-        return call(
-            softmax.softmax_loss, (self.lanes,), z.rows, z.cols, z.at, dz.at, z.down, labels.at, losses.at, hits.at
-        )
+        return softmax.plan(self.memory, op)
 
     def _map(self, op: Op) -> Words:
         """It is cut as the products around it are, so that each thread meets the numbers that it has in its cache."""
