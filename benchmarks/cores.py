@@ -16,7 +16,7 @@ from benchmarks import convolutions
 from benchmarks.workloads import Workload
 from zerodl import Recipe, Rows, Run, Stack
 from zerodl.backends.cores import Cores
-from zerodl.backends.cpu import crew
+from zerodl.backends.cpu import engine
 
 DENSE = [
     Workload("mnist", (256,), 100),
@@ -43,7 +43,8 @@ def _hog() -> Iterator[None]:
 def _seconds(problem: tuple[Recipe, Run, Rows], cores: int, steps: int) -> float:
     """From the same weights each time, since the zeros that can be skipped change as a network learns."""
     recipe, run, rows = problem
-    stack, crew.LOAD = Stack(recipe, [run], rows, cores=Cores(cores)), crew.Load()
+    engine._race.cache_clear()  # Finding out whether two cores pay is on the clock.
+    stack = Stack(recipe, [run], rows, cores=Cores(cores))
     began = time.perf_counter()
     stack.train(steps)
     return (time.perf_counter() - began) / steps
@@ -67,11 +68,11 @@ def main() -> None:
     print("| Workload | One core, µs | Two cores, µs | Gain | Gain beside another program |\n|---|--:|--:|--:|--:|")
     for name, problem in problems.items():
         if args.only in name:
-            one, two = _one_and_two(problem(), seconds=0.3, repeats=3)
+            one, two = _one_and_two(problem(), seconds=1, repeats=3)
             busy = ""
             if not args.idle:
                 with _hog():
-                    busy_one, busy_two = _one_and_two(problem(), seconds=2, repeats=1)
+                    busy_one, busy_two = _one_and_two(problem(), seconds=1, repeats=3)
                 busy = f"{busy_one / busy_two:.2f}"
             print(f"| {name} | {1e6 * one:,.0f} | {1e6 * two:,.0f} | **{one / two:.2f}** | {busy} |", flush=True)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -89,6 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[2000, 20_000, 200_000])
     sizes = parser.parse_args().rows
+    warnings.simplefilter("ignore", UserWarning)  # The estimator tells of the id column.
     seconds(sizes[0])  # Imports the libraries, and compiles the kernels.
     columns = [seconds(rows) for rows in sizes]
     print("| Seconds for |", " | ".join(f"{rows:,} rows" for rows in sizes), "|")

@@ -1,7 +1,7 @@
 """One run on several cores."""
 
+import itertools
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -31,8 +31,7 @@ def helpers(monkeypatch):
         monkeypatch.setattr(module, name, 1)
     monkeypatch.setattr(engine, "_plan", engine._plan.__wrapped__)
     monkeypatch.setattr(engine, "SPELL_WORK", 1 << 23)
-    monkeypatch.setattr(crew, "LOAD", crew.Load())
-    monkeypatch.setattr(crew, "FAIR_SHARE", 0)
+    monkeypatch.setattr(crew.Race, "wants_helpers", True)
     counts = []
 
     def with_helpers(replay, feed, count, tasks, real=crew.with_helpers):
@@ -70,16 +69,38 @@ def test_a_stack_takes_the_cores_that_others_leave(helpers):
     assert helpers == [3, 1] and threading.active_count() == threads
 
 
-def test_helpers_rest_while_the_machine_is_busy(helpers, monkeypatch):
-    monkeypatch.setattr(crew, "FAIR_SHARE", 0.75)
-    stack = Stack(*CASES["sparse"], cores=Cores(2))
-    crew.LOAD.note(seconds=1, lost_seconds=0.1)
-    assert not crew.LOAD.is_busy
-    crew.LOAD.note(seconds=1, lost_seconds=0.4)
-    stack.train(1)
-    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 9)
-    stack.train(1)
-    assert helpers == [1]
+def test_the_bits_are_the_same_when_spells_take_turns(helpers, monkeypatch):
+    turns = itertools.cycle([True, False])
+    monkeypatch.setattr(crew.Race, "wants_helpers", property(lambda _: next(turns)))
+    np.testing.assert_equal(trained(CASES["sparse"], Cores(2)), trained(CASES["sparse"], Cores(1)))
+    assert helpers
+
+
+def raced(paces_with_helpers):
+    """The time for a step at each of these paces, where one alone takes 1."""
+    race, total = crew.Race(), 0
+    for pace in paces_with_helpers:
+        helped = race.wants_helpers
+        seconds = pace if helped else 1
+        race.note(helped, seconds, 1)
+        total += seconds
+    return total
+
+
+@pytest.mark.parametrize(
+    ("paces", "allowance"),
+    [
+        ([0.55] * 200, 1.02),
+        ([1.7] * 200, 1.02),
+        ([20] * 2000, 1.03),
+        ([0.55] * 500 + [3] * 500, 1.02),
+        ([1.7] * 500 + [0.55] * 2000, 1.15),
+        (([0.55] * 199 + [1.2]) * 10, 1.04),
+    ],
+    ids=["idle", "distant cores", "busy", "becomes busy", "becomes idle", "hiccups"],
+)
+def test_helpers_are_used_about_when_they_pay(paces, allowance):
+    assert raced(paces) <= allowance * np.minimum(paces, 1).sum()
 
 
 @pytest.mark.parametrize(("keys", "shares"), [("workers=2", True), ("workers=1", False), ("timing=true", False)])

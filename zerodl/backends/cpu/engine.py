@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -13,7 +14,6 @@ from zerodl.backends.cores import Cores
 from zerodl.backends.cpu import crew, feed, packing, sharing
 from zerodl.backends.cpu.compiler import entry
 from zerodl.backends.cpu.convolving import with_convolutions
-from zerodl.backends.cpu.memory import pieces
 from zerodl.backends.cpu.multiplying import SMALL_MATRIX
 from zerodl.backends.cpu.plan import Plan
 from zerodl.backends.cpu.vectors import LANES
@@ -25,6 +25,7 @@ from zerodl.backends.tape import Recording, Step, View
 THREAD_WORK = 1 << 23  # The least multiply-adds of a step, for each thread that shares it.
 LEAST_BATCH = 8  # With fewer rows, a product waits for its weights, and takes as long as with this many.
 SPELL_WORK = 1 << 31  # Some tens of milliseconds.
+RETRIAL_CUT = 4  # A spell of the slower way is this many times shorter.
 CACHED_MATRIX = 1 << 14  # Weights that stay near the core from one small batch to the next.
 CALL_CYCLES = 40  # What a kernel costs however little it does.
 LANE_ARENA_FLOATS = 12_000  # Per run; 16 such arenas fit the second-level cache.
@@ -39,6 +40,12 @@ def _fused(recording: Recording, evaluates: bool) -> Step:
 @lru_cache(maxsize=256)
 def _plan(recording: Recording, evaluates: bool, lanes: bool, threads: int, packed: bool = False) -> Plan:
     return Plan(recording.state, _fused(recording, evaluates), lanes, threads, packed)
+
+
+@lru_cache(maxsize=256)
+def _race(shared: Plan, threads: int) -> crew.Race:
+    """One for all stacks with this step."""
+    return crew.Race()
 
 
 def _threads(recording: Recording, cores: Cores) -> int:
@@ -128,7 +135,7 @@ class _Bound:
     def __init__(self, engine: CpuEngine, step: Step, plans: tuple[Plan, Plan], *rows: np.ndarray) -> None:
         """The first two of `rows` are the features and the labels."""
         self.alone, self.shared = plans
-        self.cores, self.held = engine.cores, (engine.cells, rows)
+        self.cores, self.runs, self.held = engine.cores, engine.runs, (engine.cells, rows)
         self.spell = max(1, SPELL_WORK // (engine.runs * sum(op.work for op in step)))
         self.entry, self.feed = entry(feed.replay, feed.REPLAY), np.zeros(feed.WORDS, np.int64)
         self.feed[[feed.ROWS, feed.LABELS]] = [array.ctypes.data for array in rows[:2]]
@@ -142,16 +149,31 @@ class _Bound:
         self.entry(*plan.extent, *self.stack, start, run_step, steps, batch)
 
     def __call__(self, picks: np.ndarray) -> None:
-        """Where steps can be shared, it looks again after each short spell whether there are cores for that."""
+        """Where steps can be shared, it looks again after each short spell whether that is possible and pays."""
         assert picks.dtype == np.int32 and picks.flags.c_contiguous
         length = picks.shape[1]
         if self.shared.threads == 1 or self.cores is None:
             self._replay(self.alone, picks, 0, length)
             return
-        for first, steps in pieces(length, self.spell):
-            threads = 1 if crew.LOAD.is_busy else min(self.cores.each, self.shared.threads)
+        first = 0
+        while first < length:
+            steps, threads = min(self.spell, length - first), min(self.cores.each, self.shared.threads)
             if threads == 1:
                 self._replay(self.alone, picks, first, steps)
             else:
-                replay = partial(self._replay, self.shared, picks, first, steps)
-                crew.with_helpers(replay, self.feed, threads - 1, self.shared.threads)
+                steps = self._raced(picks, first, steps, threads)
+            first += steps
+
+    def _raced(self, picks: np.ndarray, first: int, steps: int, threads: int) -> int:
+        """Takes up to that many steps, alone or on that many threads, and returns how many."""
+        race = _race(self.shared, threads)
+        if race.is_retrial:
+            steps = min(steps, divide_up(self.spell, RETRIAL_CUT))
+        helped, began = race.wants_helpers, time.perf_counter()
+        if helped:
+            replay = partial(self._replay, self.shared, picks, first, steps)
+            crew.with_helpers(replay, self.feed, threads - 1, self.shared.threads)
+        else:
+            self._replay(self.alone, picks, first, steps)
+        race.note(helped, time.perf_counter() - began, steps * self.runs)
+        return steps
