@@ -67,9 +67,12 @@ def test_a_winning_baseline_is_named_and_a_plain_run_points_to_fit(cli, tmp_path
     assert "the table comes first" in cli("fit", "label=price", status=2)
 
 
-def test_baselines_are_scikit_learns_on_the_networks_folds():
+@pytest.mark.parametrize("cells", [1, 1 << 18], ids=["side by side", "in turn"])
+def test_baselines_are_scikit_learns_on_the_networks_folds(cells, monkeypatch):
+    monkeypatch.setattr("zerodl.lab.execution.baselines.CELLS_WORTH_THREADS", cells)
     frame = patients(200)[0]
-    result = zerodl.sweep(data=frame, baselines=True, init=["he", "zero"], folds=3, seeds=3, epochs=1, **QUICK)
+    keys = QUICK | {"compile": True, "workers": 2}
+    result = zerodl.sweep(data=frame, baselines=True, init=["he", "zero"], folds=3, seeds=3, epochs=1, **keys)
     assert len(result.ranking) == 4 and result.model.about["config"]["init"] == "he"
     linear, source = result.runs[result.runs.model == "linear"], data.read(frame)
     assert linear.fold.tolist() == [0, 1, 2] and linear.init.isna().all()

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from zerodl.backends.engine import is_sparse
 from zerodl.backends.layout import divide_up
+from zerodl.checks import memory
 from zerodl.data.encoding.encoder import Encoder
 from zerodl.data.rows import Rows
 from zerodl.lab.execution import provenance
-from zerodl.lab.execution.datasets import Prepared, Splits
+from zerodl.lab.execution.datasets import Datasets, Prepared, Splits
+from zerodl.lab.execution.job import Finish, Outcome
+from zerodl.lab.execution.local import Call, drain
 from zerodl.specs.config import ClassWeight
 from zerodl.specs.metrics import BY_EPOCH, CLASSIFICATION, Measure, Split
 from zerodl.training.history import History
@@ -33,6 +38,8 @@ WIDE, WIDE_BINS = 200, 16  # With more features than that, the usual bins would 
 FEW_CATEGORIES = 16  # Boosting gets a column with more as codes.
 SPARSE_SHARE = 0.1  # With fewer non-zeros than this, logistic regression is faster on a sparse matrix.
 MOST_TRAINING_ROWS = 10_000  # That the training metrics are measured on.
+CELLS_WORTH_THREADS = 1 << 18  # On fewer, threads only wait for each other.
+COPIES = 4  # A fit takes about this many times the memory of its float32 rows.
 LEAST_PROBABILITY = 1e-7  # Also that of a class which the training rows lack.
 
 
@@ -136,12 +143,9 @@ def _outputs(model: BaseEstimator, rows: Rows, outputs: int) -> np.ndarray:
     return np.maximum(probabilities, LEAST_PROBABILITY)
 
 
-def fit(baseline: Baseline, splits: Splits, encoder: Encoder, threads: int | None) -> History:
-    train = splits.train
-    model = {"linear": _linear, "boosting": _boosting}[baseline.name](baseline, train, encoder)
-    began = time.perf_counter()
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):
-        model.fit(train.x, train.labels)
+def _history(baseline: Baseline, model: BaseEstimator, splits: Splits) -> History:
+    train, began = splits.train, time.perf_counter()
+    model.fit(train.x, train.labels)
     history = History({}, epochs=1, steps=0, seconds=time.perf_counter() - began, diverged=False, weights_epoch=1)
     sample = train.every(divide_up(len(train), MOST_TRAINING_ROWS))
     for split, rows in {Split.TRAIN: sample, Split.VALIDATION: splits.validation, Split.TEST: splits.test}.items():
@@ -156,3 +160,37 @@ def fit(baseline: Baseline, splits: Splits, encoder: Encoder, threads: int | Non
                 if split.held_out:
                     history.sums[metric.name] = sums[metric.measure][None].astype(np.float32)
     return history
+
+
+def _fit(number: int, baseline: Baseline, model: BaseEstimator, splits: Splits, threads: int) -> list[Outcome]:
+    try:
+        with threadpool_limits(threads, "openmp"):  # This limit holds for the present thread alone.
+            return [Outcome(number, _history(baseline, model, splits), 1)]
+    except ValueError as error:  # As when a fold's training rows have a single class.
+        return [Outcome(number, error=f"{type(error).__name__}: {error}")]
+
+
+def _at_once_and_threads(wanted: Sequence[Baseline], workers: int) -> tuple[int, int]:
+    """Fits side by side use the cores better than one fit's threads do, as far as the memory allows."""
+    cells = max(own.data.facts.rows(Split.TRAIN) * math.prod(own.data.shape.row) for own in wanted)
+    if cells < CELLS_WORTH_THREADS:
+        return 1, 1
+    fitting = memory.limit_bytes() // (COPIES * memory.FLOAT_BYTES * cells)
+    at_once = max(1, min(workers, len(wanted), fitting))
+    return at_once, workers // at_once
+
+
+def fit_all(wanted: Sequence[Baseline], datasets: Datasets, workers: int, finish: Finish) -> None:
+    """Each outcome has its baseline's place in `wanted` as its number."""
+    import scipy.linalg  # noqa: F401 - loads its BLAS, which only then can be limited
+
+    at_once, threads = _at_once_and_threads(wanted, workers)
+
+    def calls() -> Iterator[Call]:
+        for number, baseline in enumerate(wanted):
+            dataset, splits = datasets.load(baseline.data.cut)
+            model = {"linear": _linear, "boosting": _boosting}[baseline.name](baseline, splits.train, dataset.encoder)
+            yield joblib.delayed(_fit)(number, baseline, model, splits, threads)
+
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(threads, "blas"):
+        drain(calls(), finish, n_jobs=at_once, pre_dispatch=at_once, backend="threading")

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
 import cloudpickle
+import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +33,6 @@ from zerodl.specs.config import Config, Spec
 from zerodl.training.epochs import metric_floats
 
 Name = tuple[str, int]  # A run's key and seed.
-CELLS_WORTH_THREADS = 1 << 18  # On fewer, a baseline's threads only wait for each other.
 
 
 class Round(NamedTuple):
@@ -79,7 +80,7 @@ class Executor:
         self._workers = Cluster(options.cluster, listener.note) if options.cluster else Local(options.workers)
         self._outcomes: dict[Name, Outcome] = {}
         self._reused: set[Name] = set()
-        self._used_gpu = False
+        self._used_gpu, self._finishing = False, threading.Lock()
 
     def close(self) -> None:
         self._workers.close()
@@ -120,23 +121,21 @@ class Executor:
         missing = {name: planned for name, planned in new.items() if name not in self._outcomes}
         return Round(title, len(specs), len(new) - len(missing), len(missing), dict(skipped)), missing
 
+    def _finish(self, names: Sequence[Name], advance: Callable[[int], None], done: list[Outcome]) -> None:
+        """Store outcomes, whose numbers are places in `names`."""
+        with self._finishing:
+            trained = [(own.number, Stored(own.history, own.stack_size, own.weights)) for own in done if own.history]
+            self.store.add((*names[number], run) for number, run in trained)
+            self._outcomes.update((names[own.number], replace(own, weights={})) for own in done)
+            advance(len(done))
+
     def _train(self, missing: dict[Name, Planned], advance: Callable[[int], None]) -> None:
-        names, lock = list(missing), threading.Lock()
-
-        def finish(done: list[Outcome]) -> None:
-            with lock:
-                trained = [
-                    (own.number, Stored(own.history, own.stack_size, own.weights)) for own in done if own.history
-                ]
-                self.store.add((*names[number], run) for number, run in trained)
-                self._outcomes.update((names[own.number], replace(own, weights={})) for own in done)
-                advance(len(done))
-
+        names = list(missing)
         waiting = {number: (missing[key, seed], seed) for number, (key, seed) in enumerate(names)}
         backlog = Backlog(waiting, self.planner.datasets, self.options.timing, remote=bool(self.options.cluster))
         self._used_gpu |= not backlog.remote and any(task.on_gpu for task in backlog.tasks)
         with threadpool_limits(1), _sent_by_value(self.planner.digests.own_modules):
-            self._workers.run(backlog, finish)
+            self._workers.run(backlog, partial(self._finish, names, advance))
 
     def run(self, specs: Sequence[Spec], title: str = "") -> None:
         """Train what is missing of these, and store it."""
@@ -174,15 +173,10 @@ class Executor:
         runs = [self._result(spec, numbers.setdefault(spec.config, len(numbers))) for spec in specs]
         return Results(facts, [config.shown for config in numbers], runs)
 
-    def _fit_baseline(self, baseline: Baseline) -> Outcome:
-        dataset, splits = self.planner.datasets.load(baseline.data.cut)
-        threads = 1 if splits.train.x.size < CELLS_WORTH_THREADS else self.options.workers
-        try:
-            history = baselines.fit(baseline, splits, dataset.encoder, threads)
-        except ValueError as error:  # As when a fold's training rows have a single class.
-            return Outcome(0, error=f"{type(error).__name__}: {error}")
-        self.store.add([(baseline.key, 0, Stored(history, 1, {}))])
-        return Outcome(0, history, 1)
+    def _fit_baselines(self, missing: dict[Name, Baseline], advance: Callable[[int], None]) -> None:
+        workers = self.options.workers or joblib.cpu_count()
+        finish = partial(self._finish, list(missing), advance)
+        baselines.fit_all(list(missing.values()), self.planner.datasets, workers, finish)
 
     def run_baselines(self, wanted: Iterable[Baseline]) -> None:
         """Each is fitted once for each split, whichever seeds share that, and stored under seed 0."""
@@ -190,9 +184,8 @@ class Executor:
         self._look_up(list(new))
         missing = {name: own for name, own in new.items() if name not in self._outcomes}
         with self.listener.training(Round("baselines", len(new), len(new) - len(missing), len(missing), {})) as advance:
-            for name, baseline in missing.items():
-                self._outcomes[name] = self._fit_baseline(baseline)
-                advance(1)
+            if missing:
+                self._fit_baselines(missing, advance)
 
     def baseline_result(self, baseline: Baseline, config: int, seed: int) -> RunResult:
         """Of one that has been run, as a run of this `config` and `seed`."""

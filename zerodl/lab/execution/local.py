@@ -20,7 +20,7 @@ from zerodl.lab.execution.stacking import Backlog
 Call = tuple[object, ...]  # What `joblib.delayed` gives: a function with its arguments.
 
 
-def _drain(calls: Iterable[Call], finish: Finish, **options: int | str) -> None:
+def drain(calls: Iterable[Call], finish: Finish, **options: int | str) -> None:
     outcomes = joblib.Parallel(return_as="generator_unordered", batch_size=1, **options)(calls)
     with closing(outcomes):
         for done in outcomes:
@@ -37,7 +37,7 @@ def _in_threads(backlog: Backlog, jobs: Iterable[Job], workers: int, finish: Fin
             raise Stopped
 
     calls = (joblib.delayed(work)(job, backlog.rows(job), checkpoint, cores) for job in jobs)
-    _drain(calls, finish, n_jobs=workers, backend="threading")
+    drain(calls, finish, n_jobs=workers, backend="threading")
 
 
 def _follow_driver(driver: int) -> None:
@@ -79,7 +79,7 @@ def _in_processes(backlog: Backlog, jobs: Iterator[Job], workers: int, finish: F
             with joblib.parallel_config(
                 "loky", inner_max_num_threads=1, initializer=_follow_driver, initargs=(os.getpid(),)
             ):
-                return _drain(calls(), done, n_jobs=max(workers, 2), pre_dispatch=workers)
+                return drain(calls(), done, n_jobs=max(workers, 2), pre_dispatch=workers)
         except BrokenProcessPool:
             for job in [started.pop(number) for number in list(started)]:
                 if alone and len(job.members) == 1:
