@@ -43,6 +43,7 @@ def column(key, *overrides):
         ("workers=1,2", "workers takes one value"),
         ("data=missing.csv", "data=missing.csv: no such file"),
         ("test_data=missing.csv", "test_data=missing.csv: no such file"),
+        ("learning_rate=0.1", "learning_rate is not a key; here it is lr"),
         ("epoch=3", "epoch is not a key; did you mean epochs?"),
         ("lr=0.1 lr=0.2", "lr is given twice; to sweep it, write lr=0.1,0.2"),
         ("hydra/launcher=joblib", "hydra/launcher would be ignored"),

@@ -162,9 +162,9 @@ def test_japanese_windows_text(file):
         (csv(FRUIT.rename(columns={"label": "fruit"})), "Candidates: skin, fruit"),
         (
             csv(FRUIT[["weight", "size"]].assign(harvest=2020 + np.arange(60) % 3)),
-            "or looks like classes",
+            "it is not clear which column to predict",
         ),
-        (csv(FRUIT[["weight", "skin", "size"]]), "Candidates: skin"),
+        (csv(FRUIT[["weight", "skin", "size"]]), "Candidates: skin. Numbers to estimate: weight, size"),
         ("1 1:1\n2 1:2\n1 2:\n", "line 3, is cut off or not valid LIBSVM"),
         ("1 1:1\n" * 1500 + "2 1:inf\n", "line 1501"),
         ("1 1:1\n2 2000000000:1\n" * 200, "the limit is a third of this machine's memory"),

@@ -115,9 +115,12 @@ def test_a_model_that_never_predicts_the_rare_class_says_so(cli, tmp_path):
     frame = patients(500)[0].assign(label=["<b>rare"] * 15 + ["usual"] * 485)
     printed = cli("run", f"data={write(tmp_path, frame)}", "init=zero", "seeds=1", "mode=minibatch", "name=rare")
     assert "accuracy is 97%" in printed and "guessing gives 97%" in printed and "never predicts <b>rare" in printed
+    assert "class_weight=balanced finds more" in printed
     page = Path("results/rare/report.html").read_text("utf-8")
     assert "never predicts &lt;b&gt;rare" in page and "<b>rare" not in page
     assert zerodl.load("results/rare").score.classes.tallies == [("<b>rare", 3, 0, 0), ("usual", 97, 100, 97)]
+    weighed = cli("run", f"data={write(tmp_path, frame)}", "class_weight=balanced", "seeds=1", "mode=minibatch")
+    assert "Its balanced accuracy is" in weighed and "finds more" not in weighed
 
 
 def test_rows_do_not_score_the_epoch_that_they_chose():

@@ -1,5 +1,7 @@
 """Tuning: what is tried, what is chosen, and what then judges it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +95,11 @@ def test_a_search_is_reproducible_and_more_trials_reuse_the_stored_ones(cli):
     assert f"About {len(few)} runs" in cost and f"about {few.steps.sum():,} training steps" in cost
     cli("run", *keys, "trials=8", "name=again", "out=elsewhere", "workers=2")
     pd.testing.assert_series_equal(zerodl.load("elsewhere/again").runs.val_loss, few.val_loss)
-    assert "20 trials): 8 reused, 12 to train" in cli("run", *keys, "trials=20", "name=more")
+    printed = cli("run", *keys, "trials=20", "name=more")
+    assert "20 trials): 8 reused, 12 to train" in printed
+    for line in re.findall(r"^\d+ runs \(.*", printed, re.MULTILINE):
+        total, *parts = map(int, re.findall(r"\d+", re.sub(r"\(.*\)", "", line)))
+        assert total == sum(parts)
 
 
 def test_on_one_small_split_the_search_does_not_choose_by_the_rows_that_judge():

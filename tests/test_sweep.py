@@ -192,3 +192,9 @@ def test_every_metric_of_the_built_in_data_is_as_it_was_released():
     """The figures are 0.1.0's, for `init=he,normal hidden=[16,16] optimizer=adam train_rows=500 epochs=2 seeds=2`."""
     runs = zerodl.sweep(init=["he", "normal"], optimizer="adam", train_rows=500, epochs=2, seeds=2).runs
     np.testing.assert_allclose(runs[["train_loss", "val_loss", "test_accuracy"]], RELEASED, rtol=1e-5)
+
+
+def test_an_answer_that_wants_seeds_says_how_to_get_them():
+    keys = {"lr": [0.01, 0.012], "steps": 200, "train_rows": 200, "margin": 0}
+    assert "seeds=auto adds them" in zerodl.sweep(seeds=2, **keys).answer
+    assert "seeds=auto" not in zerodl.sweep(seeds="auto", max_seeds=20, **keys).answer

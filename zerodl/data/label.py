@@ -18,7 +18,7 @@ PLAIN_NAMES = ("label", "labels", "class", "classes", "target")
 LIKELY_NAMES = ("species", "variety", "outcome", "diagnosis", "quality", "survived", "churn", "digit", "y")
 LABEL_NAMES = PLAIN_NAMES + LIKELY_NAMES
 MEASURES = ("year", "month", "day", "hour", "age", "count", "sex", "gender")  # Few-valued, yet rarely the label.
-MOST_GUESSED_CLASSES = 100
+MOST_GUESSED_CLASSES, MOST_CANDIDATES = 100, 12
 FIRST_ROWS = 100  # Enough for a quick look.
 FEWEST_PIXELS = 64  # Columns.
 
@@ -79,9 +79,13 @@ def guess(path: Path, columns: Mapping[str, Column], header: bool) -> str:
     if len(candidates) == 1 and candidates[0] in (names[0], names[-1]) and candidates[0].casefold() not in MEASURES:
         return candidates[0]
     how = "label=NAME" if header else "label=POSITION, from 0"
-    if not candidates:
-        raise InputError(f"{path}: no column is named as a label or looks like classes; set {how}")
-    raise InputError(f"{path}: the label is not plain; set {how}. Candidates: {listed(candidates, 12)}")
+    problem = f"{path}: it is not clear which column to predict; set {how}."
+    if candidates:
+        problem += f" Candidates: {listed(candidates, MOST_CANDIDATES)}."
+    numbers = [name for name in names if name not in candidates and not isinstance(columns[name], Coded)]
+    if numbers and not named:
+        problem += f" Numbers to estimate: {listed(numbers, MOST_CANDIDATES)}."
+    raise InputError(problem)
 
 
 def is_class_among(mark: str, others: Sequence[str]) -> bool:

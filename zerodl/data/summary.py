@@ -21,11 +21,16 @@ class Sizes(NamedTuple):
     left_out: int = 0  # By a cut in time through their group.
 
 
+def _short(value: float) -> str:
+    """Prices are written out."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
 def _of_the_label(source: Source) -> list[str]:
     schema, targets = source.train.schema, source.train.targets
     if targets is not None:
         names = listed(list(schema.targets))
-        span = f" (from {targets.min():.4g} to {targets.max():.4g})" if len(schema.targets) == 1 else ""
+        span = f" (from {_short(targets.min())} to {_short(targets.max())})" if len(schema.targets) == 1 else ""
         if schema.columns and not schema.header:
             names = f"column {names}"
         return [f"regression of {names}{span}"]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def as_onnx(model: SavedModel) -> tuple[ModelProto, list[str]]:
     """With a sentence for each treatment of columns that is left to the caller."""
     if find_spec("onnx") is None:
-        raise InputError("exporting needs the onnx package; in zerodl's folder, run: pip install '.[onnx]'")
+        raise InputError("exporting needs the onnx package; run: pip install onnx")
     from zerodl.export.model import converted
 
     return converted(model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 
@@ -21,7 +22,7 @@ class Race:
     """
 
     def __init__(self) -> None:
-        self.seconds_per_step = {True: 0.0, False: 0.0}  # As last measured, with helpers and without.
+        self.seconds_per_step = {True: math.inf, False: math.inf}  # As last measured, with helpers and without.
         self.helpers_lead, self.rest, self.seconds_to_retrial = True, FIRST_REST, 0.0
 
     @property
@@ -33,13 +34,13 @@ class Race:
         return self.helpers_lead != self.is_retrial
 
     def note(self, helped: bool, seconds: float, steps: int) -> None:
-        paces = self.seconds_per_step
-        paces[helped] = seconds / steps
-        was_leader, is_faster = helped == self.helpers_lead, paces[helped] < paces[not helped]
-        if was_leader and (is_faster or not paces[not helped]):
+        other = not helped
+        self.seconds_per_step[helped] = seconds / steps
+        is_faster = self.seconds_per_step[helped] < self.seconds_per_step[other]
+        if helped == self.helpers_lead and is_faster:
             self.seconds_to_retrial -= seconds
             return
-        leader = helped if is_faster else not helped
+        leader = helped if is_faster else other
         self.rest = min(REST_GROWTH * self.rest, LONGEST_REST) if leader == self.helpers_lead else FIRST_REST
         self.helpers_lead, self.seconds_to_retrial = leader, self.rest * seconds
 

@@ -56,6 +56,9 @@ class Printer(Listener):
     def training(self, now: Round) -> Iterator[Advance]:
         self.skipping(now)
         if now.stored or now.missing:
-            print(f"{counted(now.runs, 'run')} ({now.title}): {now.stored:,} reused, {now.missing:,} to train.")
+            counts = f"{now.stored:,} reused, {now.missing:,} to train"
+            if earlier := now.runs - now.stored - now.missing - sum(now.skipped.values()):
+                counts += f", {earlier:,} counted before"
+            print(f"{counted(now.runs, 'run')} ({now.title}): {counts}.")
         with _bar(now.missing) if now.missing and sys.stderr.isatty() else _occasional_line(now.missing) as advance:
             yield advance

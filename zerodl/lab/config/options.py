@@ -59,6 +59,28 @@ class Options:
 
 OPTIONS = keys_of(Options)
 ALL_KEYS = KEYS | OPTIONS
+KNOWN_ELSEWHERE = {  # As scikit-learn, Keras, PyTorch and Optuna say.
+    "learning_rate": "lr",
+    "learning_rate_init": "lr",
+    "hidden_layer_sizes": "hidden",
+    "units": "hidden",
+    "layers": "depth",
+    "solver": "optimizer",
+    "momentum": "optimizer.momentum",
+    "alpha": "weight_decay",
+    "max_iter": "epochs",
+    "early_stopping": "patience",
+    "initializer": "init",
+    "dataset": "data",
+    "target": "label",
+    "cv": "folds",
+    "scoring": "metric",
+    "validation_split": "validation",
+    "test_size": "test_share",
+    "n_jobs": "workers",
+    "n_trials": "trials",
+    "random_state": "seed",
+}
 
 
 def is_setting(name: str) -> bool:
@@ -75,6 +97,8 @@ def key_named(name: str) -> Key:
         raise InputError(f"{name} cannot be set; use a YAML file and --config-dir")
     if is_setting(name):
         return Key(None, lambda value: value, "", name=name)
+    if name in KNOWN_ELSEWHERE:
+        raise InputError(f"{name} is not a key; here it is {KNOWN_ELSEWHERE[name]}")
     if name not in ALL_KEYS:
         raise InputError(f"{name} is not a key; {values.suggest(name, ALL_KEYS)}`zerodl run --help` lists them")
     return ALL_KEYS[name]

@@ -14,6 +14,7 @@ from zerodl.lab.results.score import ClassScore, Measured, ModelScore, TargetSco
 from zerodl.specs.metrics import Split
 
 MOST_IN_MATRIX, MOST_CONFUSIONS, MOST_CLASSES = 12, 15, 200
+RARE = 1 / 2  # Of the commonest class's rows.
 MOST_TOLD = 5  # Columns or targets that one sentence names.
 
 
@@ -71,13 +72,18 @@ def _rows(score: ModelScore) -> str:
     return counted(score.rows, f"{Split[score.split].value} row")
 
 
-def never_predicted(score: ModelScore | None) -> list[str]:
+def never_predicted(results: Results) -> list[str]:
+    score, config = results.facts.score, results.facts.model.config if results.facts.model else {}
     tallies = score.classes.tallies if score and score.classes else []
     missed = [own for own in tallies if own.rows and not own.predicted]
     if not missed:
         return []
     names, rows = listed([own.name for own in missed]), sum(own.rows for own in missed)
-    return [f"The saved model never predicts {names}, the true class of {counted(rows, 'held-out row')}."]
+    fault = f"The saved model never predicts {names}, the true class of {counted(rows, 'held-out row')}."
+    is_rare = max(own.rows for own in missed) < RARE * max(own.rows for own in tallies)
+    if is_rare and not config.get("class_weight"):
+        return [f"{fault} class_weight=balanced finds more of a rare class, at the price of false alarms."]
+    return [fault]
 
 
 def _columns(score: ModelScore) -> list[str]:
@@ -92,21 +98,27 @@ def sentences(score: ModelScore | None) -> list[str]:
     if score is None:
         return []
     lines = []
-    for first, *_, last in _measures(score)[:MOST_TOLD]:
+    for first, *others, last in _measures(score)[:MOST_TOLD]:
         lines.append(f"On {_rows(score)}, the saved model's {first}, and its {last}.")
+        if score.classes and first.measured.value < first.measured.guessing:  # As a rule under `class_weight`.
+            lines += [f"Its {balanced}." for balanced in others]
     if score.rivals:
         lines.append(f"These rows also chose it among {score.rivals + 1:,}, so that may be too good.")
     return lines + _columns(score)
 
 
 def method(score: ModelScore) -> str:
-    intervals = "Intervals are of 95%, and allow for which rows were drawn."
     guessing = "the commonest class" if score.classes else "the mean"
-    folds = (
-        " Out of fold, a row is predicted only by runs that did not train on it, at an epoch that it did not choose."
-        " On new rows, the average of all runs usually does better, on a small table by a few points."
+    text = (
+        "Intervals are of 95%, and allow for which rows were drawn."
+        f" Guessing always answers with {guessing} of the training rows."
     )
-    return f"{intervals} Guessing always answers with {guessing} of the training rows.{folds * score.folded}"
+    if score.folded:
+        text += (
+            " Out of fold, a row is predicted only by runs that did not train on it, at an epoch that it did not"
+            " choose. On new rows, the average of all runs usually does better, on a small table by a few points."
+        )
+    return text
 
 
 def is_the_point(results: Results) -> bool:

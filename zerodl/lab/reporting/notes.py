@@ -94,7 +94,7 @@ def saved_model(answer: Answer) -> str | None:
 
 def about_the_model(answer: Answer) -> list[str]:
     """What its user must not miss."""
-    return _winning_baseline(answer) + model_score.never_predicted(answer.results.facts.score)
+    return _winning_baseline(answer) + model_score.never_predicted(answer.results)
 
 
 def beside_summary(answer: Answer) -> list[str]:

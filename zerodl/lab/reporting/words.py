@@ -15,6 +15,7 @@ from zerodl.lab.answers.answer import Answer, Contest, KeyEffect, Standing
 from zerodl.lab.answers.comparison import Comparison, Remedy, Verdict
 from zerodl.lab.answers.findings import Finding, Kind, is_at_chance
 from zerodl.lab.answers.outline import cause_of_failure
+from zerodl.lab.config.options import Options
 from zerodl.lab.reporting.notation import needs_exponent, number, written
 from zerodl.lab.results.records import Results, label_of
 from zerodl.specs.metrics import Measure
@@ -329,12 +330,19 @@ def _untuned(answer: Answer) -> Iterator[str]:
         yield f"The best rate depends on {joined(keys)}, and was not searched for. tune=lr judges each at its own."
 
 
+def _unsettled(answer: Answer) -> Iterator[str]:
+    comparisons = [rival.comparison for contest in answer.contests for rival in contest.rivals if rival.comparison]
+    needed = [own.remedy.seeds for own in comparisons if own.remedy and own.remedy.seeds]
+    if answer.results.facts.looks == 1 and needed and min(needed) <= Options.max_seeds:
+        yield "More seeds could settle what is undecided. seeds=auto adds them where they are needed."
+
+
 def cautions(answer: Answer, said: Collection[Kind] = ()) -> list[str]:
     """What could make the answer mislead, but for the kinds of finding that have been `said`."""
     results = answer.results
     warnings = dict.fromkeys(warning for data in results.data_sets for warning in data.warnings)
     lines = [*(f"Warning: {warning}." for warning in warnings), *_findings(answer, said), *_edges(results)]
-    lines += _untuned(answer)
+    lines += [*_untuned(answer), *_unsettled(answer)]
     leaders = [contest.leader for contest in answer.contests if contest.leader]
     if shaky := [leader for leader in leaders if leader.scored and leader.scored.diverged.any()]:
         lines.append(f"The leader {diverged(shaky[0])}; each counts as its worst run or as guessing.")

@@ -294,7 +294,8 @@ def tune(searches: list[Search], executor: Executor, metric: Metric) -> list[Spe
     for number, pending in enumerate(_rounds(searches), 1):
         by_search = [search.specs() for search in pending]
         specs = list(dict.fromkeys(spec for own in by_search for spec in own))
-        trials = counted(sum(len(search.alive) for search in pending), "trial")
+        noun = "short trial" if all(search.screening for search in pending) else "trial"
+        trials = counted(sum(len(search.alive) for search in pending), noun)
         executor.run(specs, f"search round {number}, {trials}")
         made |= dict.fromkeys(specs)
         for search, own in zip(pending, by_search, strict=True):
