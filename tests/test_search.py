@@ -121,7 +121,7 @@ def test_long_runs_are_screened_and_only_the_best_rates_run_in_full():
     search = result.runs.query("phase == 'search'")
     short, full = (search.query("steps == @steps") for steps in (300, 1200))
     assert len(short) == 16 and len(short) + len(full) == len(search)
-    assert set(full.lr) == set(short.nsmallest(8, "val_loss").lr)
+    assert set(short.nsmallest(4, "val_loss").lr) < set(full.lr)
     assert sorted(full.groupby("lr").size()) == [1] * 4 + [2] + [5] * 3
     assert set(result.runs.query("phase == 'judge'").steps) == {1200}
     cost = zerodl.sweep(tune="lr", dry_run=True, **LONG)
@@ -132,6 +132,32 @@ def test_screening_keeps_entrants_for_a_listed_value_that_starts_slowly():
     result = zerodl.sweep(activation=["relu", "sigmoid"], tune=["activation", "lr"], **LONG)
     full = result.runs.query("phase == 'search' and steps == 1200")
     assert full.groupby("activation").lr.nunique().min() >= 8
+
+
+def test_screening_finds_the_low_rate_that_only_a_long_run_wants(monkeypatch):
+    keys = {"data": "mnist1d", "hidden": (64, 64), "train_rows": 1000, "epochs": 160, "mode": "minibatch", "seeds": 2}
+    keys |= {"optimizer": "adam", "tune": "lr", "trials": 32}
+    screened = zerodl.sweep(**keys)
+    short = screened.runs.query("steps == 400")
+    assert screened.ranking.lr[0] < short.nsmallest(4, "val_loss").lr.min()
+    monkeypatch.setattr("zerodl.lab.sweeps.search.FEWEST_STEPS_TO_SCREEN", np.inf)
+    assert screened.ranking.lr[0] == zerodl.sweep(**keys).ranking.lr[0]
+
+
+def test_the_trials_beyond_the_best_entrant_enter_after_all(monkeypatch):
+    wanted = zerodl.sweep(tune="lr", **LONG).ranking.lr[0]
+    monkeypatch.setattr("zerodl.lab.sweeps.search.Search._screen", only_the_lowest_rates)
+    assert zerodl.sweep(tune="lr", **LONG).ranking.lr[0] == pytest.approx(wanted, rel=0.8)
+
+
+def only_the_lowest_rates(search, runs, metric):
+    search.alive = search.entrants = sorted(search.alive, key=lambda trial: trial.config.lr)[:3]
+    search.screening = False
+
+
+def test_on_few_validation_rows_every_trial_runs_in_full():
+    runs = zerodl.sweep(data=teacher(np.random.default_rng(0), 300), tune="lr", steps=1200, seeds=2).runs
+    assert set(runs.steps) == {1200}
 
 
 def test_without_a_range_of_rates_every_trial_runs_in_full():

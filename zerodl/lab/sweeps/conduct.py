@@ -102,7 +102,7 @@ class Sweep:
         self.grid, self.executor, self.options = grid, executor, grid.options
         self.searches = [Search(grid, point) for point in grid.contenders]
         for search in self.searches:
-            search.screen_if_long(self._steps_of)
+            search.screen_if_long(self._plan_of)
         self.facts = Facts(
             name=grid.name,
             question=self.options.question,
@@ -117,8 +117,8 @@ class Sweep:
             configuration=grid.request.as_yaml(),
         )
 
-    def _steps_of(self, spec: Spec) -> int:
-        return self.executor.plan([spec])[0].task.budget.steps
+    def _plan_of(self, spec: Spec) -> Planned:
+        return self.executor.plan([spec])[0]
 
     def summaries(self) -> list[str]:
         """What was understood of each data set. This also checks that every trial can be trained."""
@@ -156,7 +156,7 @@ class Sweep:
         steps_per_run = fmean(planned.task.budget.steps for planned in bests if not planned.skipped)
         judging = Span(*(contenders * len(self.grid.seeds(count)) for count in (rounds[0], rounds[-1])))
         searches = _total([search.runs_needed() for search in self.searches])
-        short_steps = sum(map(self._steps_of, short))
+        short_steps = sum(planned.task.budget.steps for planned in self.executor.plan(short))
         steps = Span(*(short_steps + round(runs * steps_per_run) for runs in _total([searches, judging])))
         return Cost(first, _total([searches, (len(short), len(short))]), judging, steps)
 

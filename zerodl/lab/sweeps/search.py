@@ -20,9 +20,10 @@ from zerodl.lab.config.grid import Grid, Point, points
 from zerodl.lab.config.options import MOST_RUNS
 from zerodl.lab.config.ranges import Interval, Spaced
 from zerodl.lab.execution.executor import Executor
+from zerodl.lab.execution.plan import Planned
 from zerodl.lab.results.records import Facts, RunResult
 from zerodl.specs.config import Config, Spec
-from zerodl.specs.metrics import VAL_ACCURACY, VAL_BALANCED_ACCURACY, VAL_LOSS, Metric
+from zerodl.specs.metrics import TRAIN_LOSS, VAL_ACCURACY, VAL_BALANCED_ACCURACY, VAL_LOSS, Metric, Split
 
 
 class Rung(NamedTuple):
@@ -38,6 +39,9 @@ RUNGS = (Rung(1, 1, 1, MOST_RUNS), Rung(2, 1 / 2, 4, 16), Rung(5, 1 / 4, 3, 6))
 PLAY_OFFS = (10, 20, 40)  # Further rungs, while finalists are too close to call. Each may take half the judging seeds.
 SCREENING = 4  # Screening runs all trials for a quarter of the steps, and lets a quarter of them enter.
 FEWEST_ENTRANTS, FEWEST_STEPS_TO_SCREEN = 8, 1000
+FEWEST_ROWS_TO_SCREEN = 150  # Validation rows. On fewer, the order of short runs is mostly luck.
+FURTHER_GAIN = 1.5  # The two doublings that remain gain less than the last one did, each.
+READMITTED = 2  # Trials at a time.
 WILD_GAP = 3  # A finalist's bad seed counts up to this many times the median gap.
 TRIALS_FOR_ONE, TRIALS_FOR_MORE = 16, 32  # Intervals.
 RATE_DECADES = 4  # The built-in range of `lr`, with the customary rate in its middle.
@@ -83,6 +87,14 @@ def _shortened(config: Config) -> Config:
         return replace(config, steps=divide_up(config.steps, SCREENING))
     assert config.epochs
     return replace(config, epochs=divide_up(config.epochs, SCREENING))
+
+
+def _promise(run: RunResult, metric: Metric) -> float:
+    """The loss that a short run might reach in full, if it went on as in its second half."""
+    if run.history is None or run.history.diverged:
+        return np.inf
+    losses = run.history[(VAL_LOSS if metric.split.held_out else TRAIN_LOSS).name]
+    return float(losses[-1] - FURTHER_GAIN * (losses[(len(losses) - 1) // 2] - losses[-1]))
 
 
 @dataclass
@@ -144,12 +156,16 @@ class Search:
         """How many of a group's trials pass the screening."""
         return max(FEWEST_ENTRANTS, divide_up(len(group), SCREENING))
 
-    def screen_if_long(self, steps_of: Callable[[Spec], int]) -> None:
+    def screen_if_long(self, plan_of: Callable[[Spec], Planned]) -> None:
         """Most rates are hopeless, and a short run shows it. It would be unfair to a size or an activation that
         starts slowly, so each listed value keeps entrants of its own."""
         has_rates = "lr" in self.alive[0].positions
         saves_steps = all(len(group) >= 2 * self._places(group) for group in self._groups())
-        if has_rates and saves_steps and steps_of(self.specs()[0]) >= FEWEST_STEPS_TO_SCREEN:
+        if not (has_rates and saves_steps):
+            return
+        planned = plan_of(self.specs()[0])
+        steps, rows = planned.task.budget.steps, planned.data.facts.rows(Split.VALIDATION)
+        if steps >= FEWEST_STEPS_TO_SCREEN and rows >= FEWEST_ROWS_TO_SCREEN:
             self.short = {config: _shortened(config) for config in self.trials}
             self.screening = True
 
@@ -174,10 +190,14 @@ class Search:
         return sum(by_rung[: len(RUNGS)]), sum(by_rung)
 
     def _screen(self, runs: Mapping[Config, list[RunResult]], metric: Metric) -> None:
+        """Short runs favour high rates and little regularizing, so every other place goes by promise."""
         entrants = []
         for group in self._groups():
-            found = {own.config: scored(runs[self.short[own.config]], metric, own.config.keep) for own in group}
-            entrants += [self.trials[config] for config in _best_first(found)[: self._places(group)]]
+            short = {trial.config: runs[self.short[trial.config]] for trial in group}
+            by_score = _best_first({config: scored(own, metric, config.keep) for config, own in short.items()})
+            by_promise = sorted(short, key=lambda config: _promise(short[config][0], metric))
+            in_turn = dict.fromkeys(config for pair in zip(by_score, by_promise, strict=True) for config in pair)
+            entrants += [self.trials[config] for config in in_turn][: self._places(group)]
         self.alive = self.entrants = entrants
         self.screening = False
 
@@ -189,7 +209,7 @@ class Search:
         found = {trial.config: scored(runs[trial.config], metric, trial.config.keep) for trial in self.alive}
         order = _best_first(found)
         self.alive = [self.trials[config] for config in order]
-        if added := self._widen():
+        if added := self._readmit() or self._widen():
             self.alive = self.entrants = self.entrants + added
             self.rung = 0
             return
@@ -205,6 +225,20 @@ class Search:
             self.runners_up |= gaps  # One that drops out here keeps its last gap.
             self.done = self.rung == len(self.rungs) or not staying
         self.alive = [self.trials[config] for config in (order[0], *staying)]
+
+    def _readmit(self) -> list[Trial]:
+        """A longer run may want another rate. If the best entrant has the lowest or the highest, the trials just
+        beyond it enter after all."""
+        if not self.short:
+            return []
+        best = self.alive[0]
+        rate = best.positions["lr"]
+        for side in (-1, 1):
+            beyond = [own for own in self.trials.values() if side * (own.positions["lr"] - rate) > 0]
+            beyond = [own for own in beyond if own.listed == best.listed]
+            if beyond and not any(own in self.entrants for own in beyond):
+                return sorted(beyond, key=lambda own: abs(own.positions["lr"] - rate))[:READMITTED]
+        return []
 
     def _widen(self) -> list[Trial]:
         """Add a decade of rates where the best is at an end of the built-in range. Returns the new trials."""
