@@ -89,6 +89,7 @@ def test_numpys_numbers_and_hydras_grammar_work_as_values():
         ({"init": lambda fan_in: 0}, r"must take \(fan_in, fan_out, rng\)"),
         ({"init": lambda fan_in, fan_out, rng, gain: 0}, "gain"),
         ({"data": np.zeros((5, 2))}, "without labels"),
+        ({"data": {"x": np.zeros((5, 2))}}, "is a dict; pass a pair"),
         ({"seeds": [3, 5]}, "one value"),
         ({"save_model": "all"}, "needs out="),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import public_data
+from sklearn.datasets import load_diabetes
 from tables import write
 
 import zerodl
@@ -99,6 +100,10 @@ def test_what_does_not_fit_the_task_is_refused(keys, cause):
         zerodl.sweep(**({"data": HOUSES} | keys))
 
 
+def test_scikit_learns_diabetes_is_a_regression_although_its_targets_are_whole():
+    assert not data.load(load_diabetes(return_X_y=True)).classes
+
+
 @pytest.mark.parametrize(
     ("name", "values", "is_regression"),
     [
@@ -110,6 +115,10 @@ def test_what_does_not_fit_the_task_is_refused(keys, cause):
         ("y", RNG.integers(3, 9, 600), False),
         ("label", RNG.integers(0, 100, 600), False),
         ("y", RNG.choice([1.1, 1.2, 2.1], 600), False),
+        ("y", RNG.integers(18, 91, 600), True),
+        ("y", RNG.integers(0, 480, 600), True),
+        ("y", RNG.integers(ord("A"), ord("Z") + 1, 600), False),
+        ("y", RNG.integers(0, 100, 600), False),
     ],
 )
 def test_the_task_goes_by_the_labels_values_and_name(name, values, is_regression):

@@ -16,6 +16,10 @@ from zerodl.specs.metrics import REGRESSION
 MOST_CODES = 10  # So few values are classes, even if they are written like 1.1 and 1.2.
 MANY_CLASSES = 20
 HARDLY_REPEATING = 0.6  # Different values for each row. With more, they are no classes.
+ALPHABET = 30  # So many classes may have codes of any kind, as letters do.
+HIGHEST_FIRST = 5  # Of a numbering whose first few classes have no rows.
+SKIPPING = 1.25  # The range, over the number of values.
+OFTEN_ALONE = 1 / 4  # The share of the values that have a single row.
 CLASS_WORDS = {"class", "classes", "label", "labels", "category", "type", "digit", "id", "code"}
 STRATA, LEAST_IN_STRATUM = 10, 20
 
@@ -23,6 +27,15 @@ STRATA, LEAST_IN_STRATUM = 10, 20
 def _pile_up(counts: np.ndarray) -> bool:
     """Measured values are common where their neighbours are. The numbers of classes have no such order."""
     return bool(counts.max() >= 10 * counts.min() and np.corrcoef(counts[1:], counts[:-1])[0, 1] > 0.5)
+
+
+def _are_no_numbering(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Many classes are numbered in turn from about 0, and have several rows each."""
+    if len(distinct) <= ALPHABET:
+        return False
+    starts_elsewhere = not -1 <= distinct[0] <= HIGHEST_FIRST
+    skips_numbers = np.ptp(distinct) > SKIPPING * len(distinct)
+    return bool(starts_elsewhere or (skips_numbers and np.mean(counts == 1) > OFTEN_ALONE))
 
 
 def are_measured(name: str, values: np.ndarray) -> bool:
@@ -37,8 +50,8 @@ def are_measured(name: str, values: np.ndarray) -> bool:
     hardly_repeat = len(distinct) > HARDLY_REPEATING * counts.sum()
     are_far_apart = np.ptp(distinct) > 3 * len(distinct)
     if CLASS_WORDS.intersection(words(name)):
-        return bool(hardly_repeat or (len(distinct) > 30 and are_far_apart))
-    return bool(hardly_repeat or are_far_apart or _pile_up(counts))
+        return bool(hardly_repeat or (len(distinct) > ALPHABET and are_far_apart))
+    return bool(hardly_repeat or are_far_apart or _pile_up(counts) or _are_no_numbering(distinct, counts))
 
 
 def is_regression(task: str | None, name: str, values: np.ndarray) -> bool:

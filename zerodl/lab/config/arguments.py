@@ -25,6 +25,8 @@ def _data_sets(name: str, given: Setting) -> list[Setting]:
     """Names, paths, DataFrames and pairs (x, y). A bare array is no data set, so a list that ends in one is a pair."""
     is_several = isinstance(given, list) and not (len(given) == 2 and _is_array(given[1]))
     values = list(given) if is_several else [given]
+    if any(isinstance(value, Mapping) for value in values):
+        raise InputError(f"{name} is a dict; pass a pair of arrays (x, y), or a DataFrame")
     places = [at for at, value in enumerate(values) if hasattr(value, "shape") or isinstance(value, tuple | list)]
     if any(_is_array(values[at]) for at in places):
         raise InputError(f"{name} is an array without labels; pass the pair ({name}_x, {name}_y), or a DataFrame")
