@@ -155,6 +155,12 @@ def only_the_lowest_rates(search, runs, metric):
     search.screening = False
 
 
+def test_with_many_judging_seeds_fewer_trials_drop_out_early():
+    search = zerodl.sweep(tune="lr", **LONG | {"seeds": 20}).runs.query("phase == 'search' and steps == 1200")
+    seeds = search.groupby("lr").size()
+    assert (seeds >= 2).sum() >= 8 and (seeds >= 5).sum() >= 6
+
+
 def test_on_few_validation_rows_every_trial_runs_in_full():
     runs = zerodl.sweep(data=teacher(np.random.default_rng(0), 300), tune="lr", steps=1200, seeds=2).runs
     assert set(runs.steps) == {1200}

@@ -36,6 +36,8 @@ class Rung(NamedTuple):
 
 
 RUNGS = (Rung(1, 1, 1, MOST_RUNS), Rung(2, 1 / 2, 4, 16), Rung(5, 1 / 4, 3, 6))
+# Many judging seeds would show up a choice that is a little off, so then fewer trials drop out on one or two.
+CAREFUL_RUNGS = (RUNGS[0], RUNGS[1]._replace(least=8), RUNGS[2]._replace(least=6))
 PLAY_OFFS = (10, 20, 40)  # Further rungs, while finalists are too close to call. Each may take half the judging seeds.
 SCREENING = 4  # Screening runs all trials for a quarter of the steps, and lets a quarter of them enter.
 FEWEST_ENTRANTS, FEWEST_STEPS_TO_SCREEN = 8, 1000
@@ -127,7 +129,8 @@ class Search:
         self.first_seed = _first_seed(grid, self.best)
         self.done = len(self.trials) == 1  # Nothing is tuned, or nothing that means something to this contender.
         play_offs = [seeds for seeds in PLAY_OFFS if 2 * seeds <= grid.options.rounds[-1]]
-        self.rungs = [*RUNGS, *(RUNGS[-1]._replace(seeds=seeds) for seeds in play_offs)]
+        rungs = CAREFUL_RUNGS if play_offs else RUNGS
+        self.rungs = [*rungs, *(rungs[-1]._replace(seeds=seeds) for seeds in play_offs)]
 
     def _rate_range(self, listed: Point) -> Interval:
         middle, reach = self.grid.config(self.point | listed).lr, 10 ** (RATE_DECADES / 2)
