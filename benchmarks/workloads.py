@@ -35,7 +35,7 @@ class Workload(Options):
     @property
     def name(self) -> str:
         parts = [
-            f"{self.source} {'-'.join(map(str, self.hidden))}",
+            f"{self.source} {'-'.join(map(str, self.hidden)) or 'linear'}",
             f"batch {self.batch}" if self.batch > 1 else "online",
         ]
         return ", ".join(parts + self.changes)
@@ -129,6 +129,7 @@ TABLES = {
     "cpu": [
         *(replace(workload, runs=runs) for workload in DIGITS for runs in (1, 64)),
         *MNIST,
+        Workload("mnist", (), 100),
         Workload("mnist", (100,) * 4, 128),
         Workload("mnist", (300, 77), 8),
         Workload("mnist", (130,), 32),
