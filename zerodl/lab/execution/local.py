@@ -17,6 +17,7 @@ from zerodl.backends.cores import Cores
 from zerodl.lab.execution.job import Finish, Job, Outcome, Stopped, work
 from zerodl.lab.execution.stacking import Backlog
 
+FEEDER_SECONDS = 0.5  # They need a moment, unless one is stuck on the pipe of a killed worker.
 Call = tuple[object, ...]  # What `joblib.delayed` gives: a function with its arguments.
 
 
@@ -94,6 +95,7 @@ class Local:
 
     def __init__(self, workers: int | None) -> None:
         self.workers, self._has_processes = workers or joblib.cpu_count(), False
+        self._earlier_threads = set(threading.enumerate())
 
     def run(self, backlog: Backlog, finish: Finish) -> None:
         """Call `finish` with each job's outcomes as it ends, perhaps from another thread."""
@@ -130,3 +132,10 @@ class Local:
     def close(self) -> None:
         if self._has_processes:
             get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+            self._await_feeders()
+
+    def _await_feeders(self) -> None:
+        """loky's feeder threads free its locks as they end. If Python exits halfway through, loky warns of a leak."""
+        for thread in set(threading.enumerate()) - self._earlier_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(FEEDER_SECONDS)
