@@ -162,7 +162,7 @@ def test_japanese_windows_text(file):
         (csv(FRUIT.rename(columns={"label": "fruit"})), "Candidates: skin, fruit"),
         (
             csv(FRUIT[["weight", "size"]].assign(harvest=2020 + np.arange(60) % 3)),
-            "it is not clear which column to predict",
+            "which column to predict; set label=NAME. Numbers to estimate: weight, size, harvest",
         ),
         (csv(FRUIT[["weight", "skin", "size"]]), "Candidates: skin. Numbers to estimate: weight, size"),
         ("1 1:1\n2 1:2\n1 2:\n", "line 3, is cut off or not valid LIBSVM"),

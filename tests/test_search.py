@@ -121,7 +121,7 @@ def test_long_runs_are_screened_and_only_the_best_rates_run_in_full():
     search = result.runs.query("phase == 'search'")
     short, full = (search.query("steps == @steps") for steps in (300, 1200))
     assert len(short) == 16 and len(short) + len(full) == len(search)
-    assert set(short.nsmallest(4, "val_loss").lr) < set(full.lr)
+    assert set(full.lr) == set(short.nsmallest(8, "val_loss").lr)  # After one epoch, promise and score agree.
     assert sorted(full.groupby("lr").size()) == [1] * 4 + [2] + [5] * 3
     assert set(result.runs.query("phase == 'judge'").steps) == {1200}
     cost = zerodl.sweep(tune="lr", dry_run=True, **LONG)
