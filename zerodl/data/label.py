@@ -11,7 +11,7 @@ import numpy as np
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import listed
 from zerodl.data.names import Coded
-from zerodl.data.targets import HARDLY_REPEATING, MANY_CLASSES
+from zerodl.data.targets import HARDLY_REPEATING, MANY_CLASSES, starts_a_numbering
 
 # The first of these tiers that a header matches decides.
 PLAIN_NAMES = ("label", "labels", "class", "classes", "target")
@@ -33,7 +33,7 @@ def _could_be_label(column: Column) -> bool:
         return False
     values = np.unique(column[np.isfinite(column)])
     few = 2 <= len(values) <= min(MOST_GUESSED_CLASSES, max(3, 0.7 * len(column)))
-    return few and not (values % 1).any() and -1 <= values[0] <= 5 and values[-1] < 2 * len(values) + 5
+    return few and not (values % 1).any() and starts_a_numbering(values[0]) and values[-1] < 2 * len(values) + 5
 
 
 def _in_tier(names: Sequence[str], tier: Sequence[str]) -> list[str]:

@@ -29,11 +29,15 @@ def _pile_up(counts: np.ndarray) -> bool:
     return bool(counts.max() >= 10 * counts.min() and np.corrcoef(counts[1:], counts[:-1])[0, 1] > 0.5)
 
 
+def starts_a_numbering(lowest: float) -> bool:
+    return -1 <= lowest <= HIGHEST_FIRST
+
+
 def _are_no_numbering(distinct: np.ndarray, counts: np.ndarray) -> bool:
     """Many classes are numbered in turn from about 0, and have several rows each."""
     if len(distinct) <= ALPHABET:
         return False
-    starts_elsewhere = not -1 <= distinct[0] <= HIGHEST_FIRST
+    starts_elsewhere = not starts_a_numbering(distinct[0])
     skips_numbers = np.ptp(distinct) > SKIPPING * len(distinct)
     return bool(starts_elsewhere or (skips_numbers and np.mean(counts == 1) > OFTEN_ALONE))
 

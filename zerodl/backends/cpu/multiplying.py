@@ -60,14 +60,14 @@ class ProductPlanner:
             tasks.append(call(transposed.dots, (), *arguments))
         return self.division.side_by_side(tasks)
 
-    def _turned(self, b: Place) -> tuple[Words, Place]:
-        """A right factor that is stored transposed, copied upright."""
+    def _turned(self, b: Place) -> tuple[list[Words], Place]:
+        """The tasks that copy a right factor upright which is stored transposed, and where they leave it."""
         pitch, tasks = lone_pitch(b.cols), []
         turned = Place(self.memory.scratch(round_up(b.rows, LANES) * pitch), b.rows, b.cols, pitch, 1)
         for first, count in self.division.tasks(b.cols, TURNING_COST * b.rows * b.cols, LANES):
             ends = b.at + first * b.right, b.right, turned.at + first, pitch
             tasks.append(call(transposed.transpose, (), count, b.rows, *ends))
-        return self.division.side_by_side(tasks), turned
+        return tasks, turned
 
     def plan(self, op: Op) -> Words:
         out, a, b = map(self.memory.place, op.outputs + op.inputs[:2])
@@ -76,7 +76,8 @@ class ProductPlanner:
             self.memory.scratch(LANES * b.right)  # The last block may read this far past the matrix.
             if a.rows == 1 and b.rows * b.cols > SMALL_MATRIX and op.kind == "matmul":  # Never trained in lanes.
                 return self._dots(out, a, b)
-            words, b = self._turned(b)
+            turning, b = self._turned(b)
+            words = self.division.side_by_side(turning)
         scale = self.memory.place(op.inputs[2]).at if op.kind == "matmul_add" else NONE
         sizes = out.rows, self.memory.vectors(out.cols), a.cols
         right_factor = b.at, b.down, b.right if self.lanes else LANES
@@ -136,13 +137,13 @@ class ProductPlanner:
         """A few columns leave most of each vector empty. The transpose, b.T @ a.T, fills its vectors with rows."""
         memory, pitch = self.memory, lone_pitch(p.m)
         words: Words = []
-        upright, upright_down = p.a, p.a_right
-        if p.a_down != 1:
-            upright, upright_down = memory.scratch(round_up(p.k, LANES) * pitch), pitch
-            memory.scratch(LANES * p.a_down)  # The last block may read this far past the matrix.
-            words += call(transposed.transpose, (), p.m, p.k, p.a, p.a_down, upright, pitch)
+        upright = Place(p.a, p.k, p.m, p.a_right, p.a_down)  # a.T
+        if upright.right != 1:
+            memory.scratch(LANES * upright.right)  # The last block may read this far past the matrix.
+            turning, upright = self._turned(upright)
+            words = [word for task in turning for word in task]  # This is within one thread's task already.
         turned_sums, sums = memory.scratch(LANES * pitch), memory.scratch(round_up(p.m, LANES) * LANES)
-        left, right = (p.b, 1, p.b_down), (upright, upright_down, LANES)
+        left, right = (p.b, 1, p.b_down), (upright.at, upright.down, LANES)
         words += self._dense(Product(cols, memory.vectors(p.m), p.k, turned_sums, pitch, *left, *right))
         words += call(transposed.transpose, (), cols, p.m, turned_sums, pitch, sums, LANES)
         return words + self._dense(p._replace(k=0, start=sums, start_down=LANES))  # Stores or subtracts them.

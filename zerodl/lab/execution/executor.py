@@ -12,7 +12,6 @@ from types import ModuleType
 from typing import NamedTuple
 
 import cloudpickle
-import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -23,7 +22,7 @@ from zerodl.lab.execution import baselines, provenance
 from zerodl.lab.execution.baselines import Baseline
 from zerodl.lab.execution.cluster import Cluster
 from zerodl.lab.execution.job import Outcome
-from zerodl.lab.execution.local import Local
+from zerodl.lab.execution.local import Local, worker_count
 from zerodl.lab.execution.packing import Stored
 from zerodl.lab.execution.plan import Planned, Planner
 from zerodl.lab.execution.stacking import Backlog
@@ -174,7 +173,7 @@ class Executor:
         return Results(facts, [config.shown for config in numbers], runs)
 
     def _fit_baselines(self, missing: dict[Name, Baseline], advance: Callable[[int], None]) -> None:
-        workers = self.options.workers or joblib.cpu_count()
+        workers = worker_count(self.options.workers)
         finish = partial(self._finish, list(missing), advance)
         baselines.fit_all(list(missing.values()), self.planner.datasets, workers, finish)
 

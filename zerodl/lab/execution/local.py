@@ -21,6 +21,10 @@ FEEDER_SECONDS = 0.5  # They need a moment, unless one is stuck on the pipe of a
 Call = tuple[object, ...]  # What `joblib.delayed` gives: a function with its arguments.
 
 
+def worker_count(asked: int | None) -> int:
+    return asked or joblib.cpu_count()
+
+
 def drain(calls: Iterable[Call], finish: Finish, **options: int | str) -> None:
     outcomes = joblib.Parallel(return_as="generator_unordered", batch_size=1, **options)(calls)
     with closing(outcomes):
@@ -94,7 +98,7 @@ class Local:
     """This machine's cores and cards. Worker processes, if any were needed, last until `close`."""
 
     def __init__(self, workers: int | None) -> None:
-        self.workers, self._has_processes = workers or joblib.cpu_count(), False
+        self.workers, self._has_processes = worker_count(workers), False
         self._earlier_threads = set(threading.enumerate())
 
     def run(self, backlog: Backlog, finish: Finish) -> None:
