@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
@@ -61,6 +62,10 @@ class Metric:
 
     def __str__(self) -> str:
         return self.name
+
+    def __reduce__(self) -> tuple[Callable[[Split, Measure], Metric], tuple[Split, Measure]]:
+        """There is one of each, in another process too, so `is` can tell them apart."""
+        return metric_of, (self.split, self.measure)
 
 
 TRAIN_LOSS = Metric("train_loss", Split.TRAIN, Measure.LOSS)

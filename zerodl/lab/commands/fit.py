@@ -22,7 +22,7 @@ ENDING = re.compile(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|xz|zst|zip))?$")
 
 def _name(file: str) -> str:
     """Of the results' folder."""
-    from zerodl.lab.config.grid import slug
+    from zerodl.lab.config.naming import slug
 
     stem = ENDING.sub("", os.path.basename(os.path.abspath(file)), count=1)
     return slug(stem.replace(" ", "_")).strip(".") or "fit"

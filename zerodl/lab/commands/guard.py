@@ -17,6 +17,7 @@ from zerodl.checks.text import printable
 def _set_up_process() -> None:
     """For a command that has the process to itself."""
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # Apple's BLAS heeds only this, and only before it loads.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # Or its idle threads spin for 2**28 cycles as it loads.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Spares the last search for cycles, through all that was imported.
 

@@ -44,6 +44,7 @@ def main(arguments: Sequence[str]) -> int:
     folder = out / (f"{study.folder}-quick" if args.quick else study.folder)
     shared = [f"{key}={value}" for key, value in (typed | {"out": str(folder)}).items()]
 
+    from zerodl.lab.commands.illustrator import Illustrator
     from zerodl.lab.commands.sweeping import run_sweep
     from zerodl.lab.reporting.notes import problems
     from zerodl.lab.results.folder import require_own_page
@@ -55,7 +56,8 @@ def main(arguments: Sequence[str]) -> int:
         own = [f"experiment={part.experiment}", *part.overrides, *(part.quick if args.quick else ()), *shared]
         print(f"\n== {part.experiment} ==")
         try:
-            results = run_sweep(grid.expand(request(overrides.parse(own), None, shlex.join(["zerodl", "run", *own]))))
+            planned = grid.expand(request(overrides.parse(own), None, shlex.join(["zerodl", "run", *own])))
+            results = run_sweep(planned, Illustrator())
         except InputError as error:  # MNIST cannot be had.
             missing.append(f"The experiment {part.experiment} is missing: {error}")
             continue

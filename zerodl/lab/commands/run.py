@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from zerodl.checks.errors import InputError
@@ -75,9 +76,13 @@ def carry_out(args: argparse.Namespace, command: Sequence[str], implied: Mapping
         print(planned.request.as_yaml(), end="")
         return 0
 
-    from zerodl.lab.commands.sweeping import run_sweep
+    from zerodl.lab.commands.illustrator import Illustrator
 
-    results = run_sweep(planned)
+    with closing(Illustrator()) as illustrator:
+        illustrator.prepare(planned.options)
+        from zerodl.lab.commands.sweeping import run_sweep
+
+        results = run_sweep(planned, illustrator)
     return int(results is not None and results.has_failures)
 
 

@@ -13,7 +13,8 @@ from importlib import import_module
 from zerodl.checks.dynamic import Setting
 from zerodl.checks.values import show
 from zerodl.lab.assessment.assess import has_columns
-from zerodl.lab.commands import plotting, terminal
+from zerodl.lab.commands import terminal
+from zerodl.lab.commands.illustrator import Illustrator
 from zerodl.lab.commands.progress import Printer
 from zerodl.lab.config.grid import Grid
 from zerodl.lab.execution.datasets import Reading
@@ -78,7 +79,7 @@ def _next_steps(grid: Grid, results: Results, model: SavedModel | None) -> Itera
         yield f"For the best model of this table: {_fit_command(grid, model.about['config'])}"
 
 
-def run_sweep(grid: Grid) -> Results | None:
+def run_sweep(grid: Grid, illustrator: Illustrator) -> Results | None:
     """Train what the store lacks, then write the sweep's folder. A dry run returns None."""
     _set_up_logging()
     if grid.options.cluster:
@@ -94,8 +95,7 @@ def run_sweep(grid: Grid) -> Results | None:
         finished = sweep.run()
         model = best_model(finished, sweep.executor)
         terminal.summarize(finished.answer)  # Before the figures, which take longer than most small sweeps.
-        plotting.import_seaborn_quickly()
-        publish(target, finished, model, sweep.executor, printer.note)
+        publish(target, finished, model, sweep.executor, printer.note, illustrator.drawing)
     for line in _next_steps(grid, finished.answer.results, model):
         printer.note(line)
     terminal.point_to(target)

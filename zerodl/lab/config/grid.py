@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +13,7 @@ from zerodl.checks.dynamic import Setting
 from zerodl.checks.errors import InputError
 from zerodl.checks.values import Whole, show
 from zerodl.lab.config import consistency
+from zerodl.lab.config.naming import slug, varying
 from zerodl.lab.config.options import MOST_RUNS, Options, column_order, is_setting, key_named
 from zerodl.lab.config.ranges import Interval, Spaced
 from zerodl.lab.config.request import Request, Values
@@ -25,7 +24,7 @@ from zerodl.specs.pieces import Piece, is_built_in, range_of
 
 Point = dict[str, Setting]  # One value for each of some keys.
 COMPARABLE_DATA_KEYS = ("ignore", "categorical", "train_rows")  # They leave the task as it is.
-LONGEST_NAME, MOST_NAMED_VALUES = 60, 40
+MOST_NAMED_VALUES = 40
 
 
 @dataclass(frozen=True)
@@ -105,21 +104,6 @@ def configure(point: Point, options: Options) -> Config:
 def points(axes: Mapping[str, Sequence[Setting]]) -> Iterator[Point]:
     """Every combination of the keys' values."""
     return (dict(zip(axes, own, strict=True)) for own in itertools.product(*axes.values()))
-
-
-def varying(configs: Sequence[Mapping[str, Setting]]) -> list[str]:
-    keys = dict.fromkeys(key for config in configs for key in config)
-    found = [key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)]
-    return sorted(found, key=column_order)
-
-
-def slug(text: str) -> str:
-    """Text as a short file name."""
-    name = re.sub(r"[^\w.-]+", "", text)
-    if len(name) <= LONGEST_NAME:
-        return name
-    ending = "-" + hashlib.sha256(name.encode()).hexdigest()[:6]
-    return name[: LONGEST_NAME - len(ending)] + ending
 
 
 def _name(request: Request) -> str:

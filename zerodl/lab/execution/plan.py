@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from zerodl.backends import Backend
 from zerodl.backends.layout import divide_up
@@ -73,27 +73,27 @@ def _budget(config: Config, data: Prepared, batch_size: int) -> Budget:
     return Budget(steps, config.patience, keep_best, watch, config.eval_train and for_classes, balanced)
 
 
+def _missing_device(local_gpu: bool, skip_missing: bool, backend: Backend | None) -> str | None:
+    if backend and backend.device == "gpu" and local_gpu:
+        try:
+            backend.engine()
+        except InputError as error:
+            if not skip_missing:
+                raise
+            return str(error)
+    return None
+
+
 class Planner:
     """`local_gpu` says whether GPU runs need a card in this machine, and `skip_missing` what to do without one."""
 
     def __init__(self, local_gpu: bool, skip_missing: bool) -> None:
         self.datasets, self.digests = Datasets(), Digests()
-        self._local_gpu, self._skip_missing = local_gpu, skip_missing
         self._learners: dict[tuple[Config, functions.Shape], _Learner] = {}
         self._recipes: dict[Recipe, Recipe] = {}
         self._planned: dict[tuple[Config, Cut, bool], Planned] = {}
         self._initializer, self._architecture = cache(functions.initializer), cache(functions.architecture)
-        self._missing, self._checked = cache(self._missing_device), cache(preparing.check)
-
-    def _missing_device(self, backend: Backend | None) -> str | None:
-        if backend and backend.device == "gpu" and self._local_gpu:
-            try:
-                backend.engine()
-            except InputError as error:
-                if not self._skip_missing:
-                    raise
-                return str(error)
-        return None
+        self._missing, self._checked = cache(partial(_missing_device, local_gpu, skip_missing)), cache(preparing.check)
 
     def require_device(self, config: Config) -> None:
         self._missing(_backend(config))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from zerodl.lab.answers.answer import Answer
-from zerodl.lab.config.grid import slug
+from zerodl.lab.config.naming import slug
 from zerodl.lab.reporting import markup, medians, standings, words
 from zerodl.lab.results.folder import has_own_page
 from zerodl.lab.results.records import Results
@@ -38,6 +38,10 @@ def earlier_files(folder: Path, results: Results) -> list[Path]:
 def formats_of(files: Iterable[Path]) -> set[str]:
     """A format that was asked for once is written again, so that no file is older than the page beside it."""
     return {path.suffix.removeprefix(".") for path in files}
+
+
+def of_figures(formats: Collection[str]) -> list[str]:
+    return [name for name in formats if name in FIGURE_FORMATS]
 
 
 def write_tables(answer: Answer, folder: Path, formats: Collection[str]) -> None:

@@ -67,6 +67,12 @@ def _environment() -> Environment:
     return environment
 
 
+def compile_templates() -> None:
+    """Ahead of their use, for a process that would otherwise wait."""
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
 def rendered(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 

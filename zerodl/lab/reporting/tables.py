@@ -10,7 +10,7 @@ import pandas as pd
 
 from zerodl.lab.answers.answer import Answer, Contest, Standing, default_metric
 from zerodl.lab.answers.kept import kept_epochs
-from zerodl.lab.config.grid import varying
+from zerodl.lab.config.naming import varying
 from zerodl.lab.reporting import standings, words
 from zerodl.lab.results.records import Results
 from zerodl.lab.spreadsheet import as_text

@@ -9,7 +9,7 @@ import numpy as np
 from zerodl.checks.values import is_number, show
 from zerodl.lab.answers.answer import Answer
 from zerodl.lab.answers.scores import scored
-from zerodl.lab.config.grid import slug
+from zerodl.lab.config.naming import slug
 from zerodl.lab.reporting import lines
 from zerodl.lab.reporting.canvas import Drawing, caption, key_scale, log_scale, name_axes, shorten
 from zerodl.lab.reporting.colours import Colours

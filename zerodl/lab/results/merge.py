@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from zerodl.lab.config.grid import varying
+from zerodl.lab.config.naming import varying
 from zerodl.lab.results import files
 from zerodl.lab.results.records import FOLDER_KEY, Facts, Results
 from zerodl.specs.config import DATA_KEYS

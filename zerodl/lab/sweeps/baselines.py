@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from zerodl.checks.dynamic import Setting
-from zerodl.lab.config.grid import varying
+from zerodl.lab.config.naming import varying
 from zerodl.lab.execution.baselines import Baseline
 from zerodl.lab.execution.executor import Executor
 from zerodl.lab.results.records import BASELINES, MODEL_KEY, NETWORK, Results

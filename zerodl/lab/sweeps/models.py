@@ -14,7 +14,7 @@ from zerodl.lab.answers.scores import Scored
 from zerodl.lab.assessment import held_out
 from zerodl.lab.assessment.assess import score_of
 from zerodl.lab.assessment.held_out import Trained
-from zerodl.lab.config.grid import slug
+from zerodl.lab.config.naming import slug
 from zerodl.lab.execution.executor import Executor
 from zerodl.lab.results.records import Results, RunResult, SavedRun, Status
 from zerodl.lab.sweeps.conduct import Finished

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from zerodl.lab.answers.answer import Answer
 from zerodl.lab.execution.executor import Executor
+from zerodl.lab.reporting import exports
 from zerodl.lab.results import files, folder
+from zerodl.lab.results.records import Results
 from zerodl.lab.sweeps.conduct import Finished
 from zerodl.lab.sweeps.models import every_model
 from zerodl.networks.saved import SavedModel
@@ -15,36 +18,69 @@ from zerodl.networks.saved import SavedModel
 MODEL = "model.npz"
 
 
-def write_report(answer: Answer, target: Path, formats: Collection[str] = ()) -> None:
-    """The files that depend on the metric and the epoch."""
-    from zerodl.lab.reporting import exports, page, tables
+Drawing = Callable[[Answer, Path, Sequence[str]], AbstractContextManager[None]]
+"""Writes an answer's page into a folder, with its figures in these formats too, by the end of the block."""
+
+
+@contextmanager
+def _drawing_last(answer: Answer, target: Path, formats: Sequence[str]) -> Iterator[None]:
+    from zerodl.lab.reporting import page
+
+    yield
+    page.write(answer, target, formats)
+
+
+def _write_ranking(answer: Answer, target: Path, formats: Collection[str]) -> None:
+    from zerodl.lab.reporting import tables
 
     tables.write(tables.ranking(answer, safe=True), target / "ranking.csv")
     exports.write_tables(answer, target, formats)
-    page.write(answer, target, [name for name in formats if name in exports.FIGURE_FORMATS])
+
+
+def write_report(answer: Answer, target: Path, formats: Collection[str] = ()) -> None:
+    """The files that depend on the metric and the epoch."""
+    with _drawing_last(answer, target, exports.of_figures(formats)):
+        _write_ranking(answer, target, formats)
+
+
+def _write_models(target: Path, finished: Finished, model: SavedModel | None, executor: Executor) -> None:
+    if model and not model.problem:
+        model.save(target / MODEL)
+    if executor.options.save_model == "all":
+        (target / "models").mkdir()
+        for name, own in every_model(finished, executor):
+            if not own.problem:
+                own.save(target / "models" / f"{name}.npz")
+
+
+def _write_results(results: Results, target: Path) -> None:
+    from zerodl.lab.reporting import tables
+
+    files.write(results, target)
+    tables.write(tables.runs(results, safe=True), target / "runs.csv")
+    tables.write(tables.curves(results, safe=True), target / "curves.csv")
+    package, _, configuration = results.facts.configuration.partition("\n")  # Hydra wants its line to be the first.
+    comments = [f"# {line}" for line in results.facts.command.splitlines()]
+    (target / "config.yaml").write_text("\n".join([package, *comments, configuration]), "utf-8")
 
 
 def publish(
-    target: Path, finished: Finished, model: SavedModel | None, executor: Executor, note: Callable[[str], None]
+    target: Path,
+    finished: Finished,
+    model: SavedModel | None,
+    executor: Executor,
+    note: Callable[[str], None],
+    drawing: Drawing = _drawing_last,
 ) -> None:
-    from zerodl.lab.reporting import exports, tables
-
-    results = finished.answer.results
-    facts, results.folder = results.facts, str(target)
-    is_repeat = folder.owner(target) == facts.runs
+    answer, results = finished.answer, finished.answer.results
+    results.folder = str(target)
+    is_repeat = folder.owner(target) == results.facts.runs
     earlier = exports.earlier_files(target, results) if is_repeat else []
-    with folder.publishing(target, facts.runs, note, earlier) as staging:
-        if model and not model.problem:
-            model.save(staging / MODEL)
-        if executor.options.save_model == "all":
-            (staging / "models").mkdir()
-            for name, own in every_model(finished, executor):
-                if not own.problem:
-                    own.save(staging / "models" / f"{name}.npz")
-        files.write(results, staging)
-        tables.write(tables.runs(results, safe=True), staging / "runs.csv")
-        tables.write(tables.curves(results, safe=True), staging / "curves.csv")
-        package, _, configuration = facts.configuration.partition("\n")  # Hydra wants its line to be the first.
-        comments = [f"# {line}" for line in facts.command.splitlines()]
-        (staging / "config.yaml").write_text("\n".join([package, *comments, configuration]), "utf-8")
-        write_report(finished.answer, staging, exports.formats_of(earlier))
+    formats = exports.formats_of(earlier)
+    with (
+        folder.publishing(target, results.facts.runs, note, earlier) as staging,
+        drawing(answer, staging, exports.of_figures(formats)),
+    ):
+        _write_models(staging, finished, model, executor)
+        _write_results(results, staging)
+        _write_ranking(answer, staging, formats)
