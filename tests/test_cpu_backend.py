@@ -2,6 +2,7 @@
 
 import os
 import platform
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -50,11 +51,36 @@ def test_packed_rows_are_evaluated_to_the_same_bits(sizes, monkeypatch):
     rows.x[3], rows.x[4], rows.x[5, 60:] = 0, 1, -0.0
     stack, packs = Stack(recipe, runs, rows), []
     stack.train(3)
-    monkeypatch.setattr(packing, "packed", lambda x, real=packing.packed: packs.append(x) or real(x))
+    monkeypatch.setattr(packing, "packed", lambda x, batches, real=packing.packed: packs.append(x) or real(x, batches))
     packed = stack.evaluate([rows, rows.every(2)], balanced=True)
     monkeypatch.setattr(packing, "MOST_NONZEROS", 0)
     np.testing.assert_array_equal(packed, stack.evaluate([rows, rows.every(2)], balanced=True))
     assert len(packs) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_packed_rows_in_uneven_blocks_give_what_plain_numpy_does(seed):
+    rng = np.random.default_rng(seed)
+    sizes, count = [int(rng.integers(128, 400)), int(rng.integers(20, 300)), 4], int(rng.integers(1, 500))
+    recipe, runs, _ = problem(sizes, 10)
+    x = rng.normal(size=(count, sizes[0])) * (rng.random((count, sizes[0])) < 0.1)
+    rows = Rows(x, rng.integers(4, size=count), blocks=rng.choice([3, 4, 31], count))
+    each = [rows, Rows(rows.x[:1], rows.labels[:1])]
+    found, expected = (Stack(recipe, runs, rows, backend).evaluate(each) for backend in (COMPILED, NUMPY))
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_only_rows_that_cannot_change_stay_packed_and_only_while_they_live():
+    x, batches = np.eye(200, dtype=np.float32), np.arange(192).reshape(1, -1)
+    assert packing.packed(x, batches).values.sum() == 192
+    x *= 2
+    assert packing.packed(x, batches).values.sum() == 384
+    x.flags.writeable = False
+    values = weakref.ref(packing.packed(x, batches).values)
+    assert packing.packed(x, batches).values is values()
+    assert packing.packed(x, batches[:, :96].copy()).values.sum() == 192
+    del x
+    assert values() is None
 
 
 @pytest.mark.parametrize("seed", range(12))

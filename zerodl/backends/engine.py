@@ -58,6 +58,10 @@ class Engine(ABC):
         `labels` is as wide as the step's gather asks. A filler row has -1 in every column of it.
         """
 
+    def bind_evaluation(self, x: np.ndarray, labels: np.ndarray, batches: np.ndarray) -> Replay:
+        """As `bind`, where each step will pick one of these `batches` (count, batch), and no row is in two of them."""
+        return self.bind(self.recording.evaluate, x, labels)
+
     def read(self, view: View) -> DeviceArray:
         """State of all runs, (runs, rows, cols), on the device. It may or may not be a copy."""
         return self.layout.window(self.arena, view)

@@ -42,11 +42,9 @@ class Pool:
         self.x = self.sets[0].x if self.shared else np.concatenate([own.x for own in self.sets])
 
     def every_row(self, batch: int) -> np.ndarray:
-        """Picks (runs or 1, steps, batch) that take each run through its rows once, block by block."""
+        """Picks (sets, steps, batch) that go through each set's rows once, block by block."""
         orders = [_by_block(rows) for rows in self.sets]
         picks = np.full((len(orders), round_up(max(map(len, orders)), batch)), FILLER, np.int32)
         for line, order, start in zip(picks, orders, self.starts, strict=True):
             line[: len(order)] = np.where(order == FILLER, FILLER, order + start)
-        if not self.shared:
-            picks = picks[self.set_of]
         return picks.reshape(len(picks), -1, batch)

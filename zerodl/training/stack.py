@@ -58,7 +58,8 @@ class Stack:
         count, step = len(self.rows[0]), self.recorded.recording.train
         self.epoch_steps = epoch_steps(count, recipe.batch_size)
         self.sampler = Sampler(recipe.sampling, self.engine, [run.seed for run in runs], count, recipe.batch_size)
-        self._train, pool = self._bind(step, self.rows)
+        pool, labels = self._pooled(self.rows, training=True)
+        self._train = self.engine.bind(step, pool.x, labels)
         self._first_rows = None if pool.shared else self.engine.xp.asarray(pool.starts[pool.set_of, None, None])
         self._train_steps_at_once = self._steps_at_once(step)
         self._train_tally = self._window(self.recorded.train_tally)
@@ -70,14 +71,13 @@ class Stack:
         self.sampler.picks(0, 1)  # Compiles the drawing, off the clock.
         self.engine.synchronize()
 
-    def _bind(self, step: Step, rows: EachRows) -> tuple[Replay, Pool]:
+    def _pooled(self, rows: EachRows, training: bool) -> tuple[Pool, np.ndarray]:
+        """The rows, and their labels as the step takes them."""
         architecture, each = self.recipe.architecture, for_each_run(rows, self.engine.runs)
         for own in set(each):
             own.check_fits(architecture.inputs, architecture.outputs, architecture.task)
         pool = Pool(each, self.engine.runs)
-        training = step is self.recorded.recording.train
-        table = np.concatenate([self.recorded.model.head.table(own, training) for own in pool.sets])
-        return self.engine.bind(step, pool.x, table), pool
+        return pool, np.concatenate([self.recorded.model.head.table(own, training) for own in pool.sets])
 
     def _window(self, tally: Tally) -> DeviceArray:
         return self.engine.layout.windows(self.engine.arena, tally)
@@ -179,9 +179,10 @@ class Stack:
 
     def evaluator(self, rows: EachRows, balanced: bool = False) -> Evaluator:
         """`evaluate`, set up once for rows that are evaluated again and again."""
-        step = self.recorded.recording.evaluate
-        (replay, pool), batch = self._bind(step, rows), step[0].outputs[0].rows
-        sums = self._summer(replay, pool.every_row(batch))
+        pool, labels = self._pooled(rows, training=False)
+        picks = pool.every_row(self.recorded.recording.evaluate[0].outputs[0].rows)
+        replay = self.engine.bind_evaluation(pool.x, labels, np.concatenate(picks))
+        sums = self._summer(replay, picks if pool.shared else picks[pool.set_of])
         if self.recipe.architecture.task == REGRESSION:
             scorer = TargetScorer(for_each_run(rows, self.engine.runs))
             return lambda: scorer(*sums())

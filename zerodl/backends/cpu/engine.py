@@ -121,12 +121,14 @@ class CpuEngine(Engine):
         return out
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        evaluates = step is self.recording.evaluate
-        may_pack = evaluates and self.width == 1 and packing.reader_of_rows(_fused(self.recording, evaluates))
-        if may_pack and is_sparse(x, packing.MOST_NONZEROS):
-            records, values = packing.packed(x)
-            return _Bound(self, step, self._plans(evaluates, packed=True), records, labels, values)
-        return _Bound(self, step, self._plans(evaluates), x, labels)
+        return _Bound(self, step, self._plans(evaluates=step is self.recording.evaluate), x, labels)
+
+    def bind_evaluation(self, x: np.ndarray, labels: np.ndarray, batches: np.ndarray) -> Replay:
+        may_pack = self.width == 1 and packing.reader_of_rows(_fused(self.recording, True))
+        if not (may_pack and is_sparse(x, packing.MOST_NONZEROS)):
+            return super().bind_evaluation(x, labels, batches)
+        packed, plans = packing.packed(x, batches), self._plans(evaluates=True, packed=True)
+        return _Bound(self, self.recording.evaluate, plans, packed.first_bands, labels, *packed)
 
 
 class _Bound:

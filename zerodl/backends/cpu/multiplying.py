@@ -12,11 +12,12 @@ from zerodl.backends.cpu.memory import Memory, Words, call, lone_pitch, pieces
 from zerodl.backends.cpu.products import NONE, WORD, WORD_FLOATS, Product
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.layout import Place, divide_up, round_up
-from zerodl.backends.tape import Op
+from zerodl.backends.tape import Op, View
 
 # Tile sizes in vectors, to fill the registers. DENSE_ROWS gives a tile's height by its width.
 ROW_VECTORS = 8 if WIDE else 7
 DENSE_ROWS = {1: 8, 2: 8, 3: 8, 4: 6} if WIDE else {1: 6}
+SUMS_IN_FLIGHT = 8 if WIDE else 4  # Vectors that a core can be adding to at once.
 PANEL_VECTORS = 512  # 32 KB of the right factor stays in the first-level cache while the rows pass it.
 SPARSE_SHARE = 0.55  # With more non-zeros than this, the dense kernel wins.
 PRODUCT_COST = 1 / 4  # Of a multiply-add, in elements read or written.
@@ -49,8 +50,9 @@ def _is_narrow(p: Product, cols: int) -> bool:
 
 
 class ProductPlanner:
-    def __init__(self, memory: Memory, division: Division) -> None:
-        self.memory, self.division, self.lanes = memory, division, memory.cell > 1
+    def __init__(self, memory: Memory, division: Division, batch: View) -> None:
+        """`batch` holds the rows that the step gathers."""
+        self.memory, self.division, self.batch, self.lanes = memory, division, batch, memory.cell > 1
 
     def _dots(self, out: Place, a: Place, b: Place) -> Words:
         tasks = []
@@ -93,7 +95,7 @@ class ProductPlanner:
         elif p.k == 1 and p.a_down == 1 and scale != NONE:
             route = self._sparse_outer
         else:
-            route = self._sparse_or_dense
+            route = partial(self._sparse_or_dense, op.inputs[0].flipped and op.inputs[0].base == self.batch)
         tasks = []
         for share in self._shares(op, p):
             tasks.append(route(share))
@@ -148,35 +150,49 @@ class ProductPlanner:
         words += call(transposed.transpose, (), cols, p.m, turned_sums, pitch, sums, LANES)
         return words + self._dense(p._replace(k=0, start=sums, start_down=LANES))  # Stores or subtracts them.
 
-    def _sparse(self, p: Product, packed: bool) -> Words:
+    def _sparse(self, p: Product, has_neighbours: bool) -> Words:
+        """Narrow tiles take several rows, or each sum would wait for its last addition. So do the rows of neighbouring
+        features, which like pixels tend to be zero together."""
         words: Words = []
         for first, vectors in pieces(p.n, ROW_VECTORS):
+            height = max(SUMS_IN_FLIGHT // vectors, 2 if has_neighbours and WIDE else 1)
+            tall_rows = p.m - p.m % height
             # With few rows or a short sum, cutting k costs more than the cache gives back.
             depth = p.k if p.m < FEW_ROWS or p.k <= 2 * WORD else PANEL_VECTORS // vectors // WORD * WORD
             for part in self._parts(_columns(p, first, vectors), depth):
-                words += call(products.sparse, (vectors, part.scale != NONE, packed), *part)
+                for top, rows, tall in ((0, tall_rows, height), (tall_rows, p.m - tall_rows, 1)):
+                    if rows:
+                        tiles = _rows(part, top, rows)._replace(masks=part.masks + WORD_FLOATS * top)
+                        words += call(products.sparse, (tall, vectors, part.scale != NONE), *tiles)
         return words
 
     def plan_packed(self, op: Op) -> Words:
-        """For rows that `packing.gather` has left as masks and addresses, in the place of the left factor."""
+        """For rows that `packing.gather` has pointed to, from the place of the left factor."""
         out, a, b = map(self.memory.place, op.outputs + op.inputs)
-        left = a.at, packing.addresses_after(a), 0
-        p = Product(a.rows, self.memory.vectors(b.cols), a.cols, out.at, out.down, *left, b.at, b.down, LANES)
-        tasks = []
-        for first, count in self.division.tasks(p.m, p.m * p.n * LANES * p.k * PRODUCT_COST):
-            share = p._replace(
-                m=count, out=p.out + first * p.out_down, masks=a.at + WORD_FLOATS * first, masks_down=p.m
-            )
-            tasks.append(self._sparse(share, packed=True))
-        return self.division.side_by_side(tasks)
+        rows, n = packing.band_rows(a.rows), self.memory.vectors(b.cols)
+        cost, bands = a.rows * n * LANES * a.cols * PRODUCT_COST, a.rows // rows
 
-    def _sparse_or_dense(self, p: Product) -> Words:
+        def task(own_bands: tuple[int, int], left: int, count: int) -> Words:
+            words: Words = []
+            for first, vectors in pieces(count, ROW_VECTORS):
+                offset = (left + first) * LANES
+                places = out.at + offset, out.down, b.at + offset, b.down
+                words += call(packing.product, (vectors,), a.at, *own_bands, rows, *places)
+            return words
+
+        by_columns = self.division.tasks(n, cost, TASK_VECTORS)
+        by_bands = self.division.tasks(bands, cost)
+        if len(by_columns) > len(by_bands):
+            return self.division.side_by_side([task((0, bands), *columns) for columns in by_columns])
+        return self.division.side_by_side([task(own, 0, n) for own in by_bands])
+
+    def _sparse_or_dense(self, has_neighbours: bool, p: Product) -> Words:
         """Both routes. Marking the non-zeros decides between them, anew at every step."""
         masks_down = round_up(p.m, LANES)
         p = p._replace(
             masks=self.memory.scratch(WORD_FLOATS * masks_down * divide_up(p.k, WORD)), masks_down=masks_down
         )
-        dense, sparse = self._dense(p), self._sparse(p, packed=False)
+        dense, sparse = self._dense(p), self._sparse(p, has_neighbours)
         sparse += call(masks.skip, (), len(dense))
         flipped = p.a_right != 1
         limit = int(p.m * p.k * (SPARSE_SHARE if p.m > 2 else 1))

@@ -1,11 +1,16 @@
 """Rows that are mostly zeros and are evaluated again and again, kept as their non-zeros alone.
 
-A product then reads them where they lie, so a step neither copies its rows nor looks for their zeros.
+These lie in the order in which a product needs them, so a step neither copies its rows nor looks for their zeros. A
+batch is cut into bands of rows, and a row into segments of 64 columns. Within a band, all segments of the same columns
+come together, so that their weights stay in the first-level cache. Empty segments are left out.
 """
 
 from __future__ import annotations
 
+import math
+import weakref
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
@@ -14,24 +19,30 @@ from zerodl.backends.cpu import feed
 from zerodl.backends.cpu.compiler import FLOATS, INTS, entry
 from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.products import WORD
-from zerodl.backends.cpu.vectors import (
-    LANES,
-    advance,
-    as_ints,
-    count_bits,
-    floats_at,
-    int32s_at,
-    ints_at,
-    lowest_bit,
-    prefetch,
-)
-from zerodl.backends.layout import FLOAT_BYTES, Place, divide_up, round_up
+from zerodl.backends.cpu.tiles import add_outer, load_tile, store_tile, zero_tile
+from zerodl.backends.cpu.vectors import LANES, advance, as_ints, floats_at, int32s_at, ints_at, lowest_bit, prefetch
+from zerodl.backends.layout import divide_up, round_up
 from zerodl.backends.tape import Op, Step
 
 FEWEST_COLUMNS = 2 * WORD
 MOST_NONZEROS = 1 / 3  # As a share.
-ROWS_AHEAD = 8  # Whose records are prefetched.
-PACK = types.void(FLOATS, types.int64, types.int64, INTS, FLOATS)
+BAND_ROWS = 96
+VALUES_AHEAD, SEGMENTS_AHEAD = 256, 32  # What is prefetched.
+MASK, ROW, COLUMN, SEGMENT_WORDS = range(4)
+SEGMENTS, COUNT, VALUES, BAND_WORDS = range(4)  # The addresses of a band's first segment and first non-zero.
+COPY = types.void(FLOATS, types.int64, INTS, INTS, FLOATS)
+
+
+class Packed(NamedTuple):
+    """`first_bands` has for the filler, and then for each row, the address of the first band of its batch."""
+
+    first_bands: np.ndarray
+    bands: np.ndarray
+    segments: np.ndarray
+    values: np.ndarray
+
+
+_KEPT: dict[int, dict[tuple[int, bytes], Packed]] = {}  # By the rows' `id` while they live, and by their batches.
 
 
 def reader_of_rows(step: Step) -> Op | None:
@@ -44,59 +55,107 @@ def reader_of_rows(step: Step) -> Op | None:
     return users[0] if a == x and b.base != x and not b.flipped else None
 
 
-def addresses_after(x: Place) -> int:
-    """How many words the masks of these rows take."""
-    return x.rows * divide_up(x.cols, WORD)
+def band_rows(batch: int) -> int:
+    return math.gcd(batch, BAND_ROWS)
 
 
-def _pack() -> Callable[..., None]:
-    def kernel(x: Floats, rows: int, cols: int, records: Ints, values: Floats) -> None:
-        words, count = (cols + WORD - 1) // WORD, 0
-        for i in range(rows):
-            for word in range(words):
-                bits, line = records[i * (words + 1) + 1 + word], advance(x, i * cols + word * WORD)
-                while bits:
-                    values[count] = line[lowest_bit(bits)]
-                    count, bits = count + 1, bits & (bits - 1)
+def _copy() -> Callable[..., None]:
+    def kernel(x: Floats, count: int, segments: Ints, starts: Ints, values: Floats) -> None:
+        for at in range(count):
+            bits, line = segments[at * SEGMENT_WORDS + MASK], advance(x, starts[at])
+            while bits:
+                values[0] = line[lowest_bit(bits)]
+                values, bits = advance(values, 1), bits & (bits - 1)
 
     return kernel
 
 
-def packed(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A record for each row, with the address of its non-zeros and then the words of its mask; and those non-zeros."""
-    masks = np.zeros((len(x), round_up(x.shape[1], WORD) // 8), np.uint8)
-    masks[:, : divide_up(x.shape[1], 8)] = np.packbits(x != 0, axis=1, bitorder="little")
-    counts = np.bitwise_count(masks.view(np.uint64)).sum(1, dtype=np.int64)
-    values = np.empty(counts.sum(), np.float32)
-    addresses = values.ctypes.data + values.itemsize * (np.cumsum(counts) - counts)
-    records = np.column_stack([addresses, masks.view("<i8")])
-    entry(_pack, PACK)(x.ctypes.data, *x.shape, records.ctypes.data, values.ctypes.data)
-    return records, values
+def _masks(x: np.ndarray) -> np.ndarray:
+    """(rows + 1, words). The last row is empty, for the filler."""
+    masks = np.zeros((len(x) + 1, round_up(x.shape[1], WORD) // 8), np.uint8)
+    masks[:-1, : divide_up(x.shape[1], 8)] = np.packbits(x != 0, axis=1, bitorder="little")
+    return masks.view("<i8")
+
+
+def _addresses(array: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Where each of its parts starts, if they are this long."""
+    return array.ctypes.data + array.strides[0] * (np.cumsum(counts) - counts)
+
+
+def _packed(x: np.ndarray, batches: np.ndarray) -> Packed:
+    batch = batches.shape[1]
+    batches = np.vstack([np.full(batch, -1), batches])  # The first is for any batch of fillers alone.
+    rows = batches.reshape(-1, band_rows(batch))
+    masks = _masks(x)[rows].swapaxes(1, 2)
+    band, word, row = np.nonzero(masks)
+    segments = np.column_stack([masks[band, word, row], row, WORD * word])
+    segment_counts, value_counts = np.count_nonzero(masks, (1, 2)), np.bitwise_count(masks.view(np.uint64))
+    value_counts = value_counts.sum((1, 2), dtype=np.int64)
+
+    values, starts = np.empty(value_counts.sum(), np.float32), rows[band, row] * x.shape[1] + WORD * word
+    entry(_copy, COPY)(x.ctypes.data, len(segments), segments.ctypes.data, starts.ctypes.data, values.ctypes.data)
+    bands = np.column_stack([_addresses(segments, segment_counts), segment_counts, _addresses(values, value_counts)])
+    first_bands = np.zeros(len(x) + 1, np.int64)
+    first_bands[batches + 1] = _addresses(bands, np.full(len(batches), batch // band_rows(batch)))[:, None]
+    first_bands[0] = bands.ctypes.data
+    return Packed(first_bands, bands, segments, values)
+
+
+def packed(x: np.ndarray, batches: np.ndarray) -> Packed:
+    """Rows that cannot change, as a sweep's cannot, are packed once for all the stacks that read them."""
+    if x.flags.writeable or not x.flags.owndata:
+        return _packed(x, batches)
+    if id(x) not in _KEPT:
+        weakref.finalize(x, _KEPT.pop, id(x), None)
+    kept, key = _KEPT.setdefault(id(x), {}), (len(batches), batches.tobytes())
+    if key not in kept:
+        kept[key] = _packed(x, batches)
+    return kept[key]
 
 
 def gather(width: int, labels_down: int) -> Kernel:
-    """As `feed.gather`, but it gives each word of a row's mask, and the address of that word's first non-zero.
+    """As `feed.gather`, but in the place of the rows it leaves the address of their first band.
 
-    Arguments: rows, words in each, the masks and their step, how far the addresses lie after them, labels, and the
-    first row's place in the batch.
+    Arguments: rows, that place, and labels.
     """
 
     def kernel(arena: Floats, args: Ints, feed_words: Ints) -> int:
-        m, words, masks, down, labels = args[0], args[1], as_ints(advance(arena, args[2])), args[3], args[5]
-        addresses = advance(masks, args[4])
-        records, truth = ints_at(feed_words[feed.ROWS]), floats_at(feed_words[feed.LABELS])
-        picks = advance(int32s_at(feed_words[feed.PICKS]), args[6])
+        m, place, labels = args[0], as_ints(advance(arena, args[1])), args[2]
+        first_bands, truth = ints_at(feed_words[feed.ROWS]), floats_at(feed_words[feed.LABELS])
+        picks, any_row = int32s_at(feed_words[feed.PICKS]), -1
         for i in range(m):
-            prefetch(advance(records, picks[min(i + ROWS_AHEAD, m - 1)] * (words + 1)))
-            record = advance(records, max(picks[i], 0) * (words + 1))
-            address = record[0]
-            for word in range(words):
-                masks[word * down + i], addresses[word * down + i] = record[1 + word], address
-                address += FLOAT_BYTES * count_bits(record[1 + word])
-            for line in range(record[0], address, FLOAT_BYTES * LANES):
-                prefetch(floats_at(line))
+            any_row = max(any_row, picks[i])
             for j in range(width):
                 arena[labels + i * labels_down + j] = feed.label(truth, picks[i], width, j)
+        place[0] = first_bands[any_row + 1]
+        return 0
+
+    return kernel
+
+
+def product(vectors: int) -> Kernel:
+    """Arguments: the place that `gather` wrote to, the first band, how many, the rows of each, the output and its row
+    step, and the right factor and its row step."""
+
+    def kernel(arena: Floats, args: Ints, feed_words: Ints) -> int:
+        bands, first, count, rows = ints_at(as_ints(advance(arena, args[0]))[0]), args[1], args[2], args[3]
+        out_down, b, b_down = args[5], advance(arena, args[6]), args[7]
+        zeros = zero_tile(1, vectors, LANES)
+        for number in range(first, first + count):
+            band, out = advance(bands, number * BAND_WORDS), advance(arena, args[4] + number * rows * out_down)
+            for i in range(rows):
+                store_tile(zeros, vectors, advance(out, i * out_down), 0)
+            segment, value = ints_at(band[SEGMENTS]), floats_at(band[VALUES])
+            for _ in range(band[COUNT]):
+                prefetch(advance(value, VALUES_AHEAD))
+                prefetch(advance(segment, SEGMENTS_AHEAD * SEGMENT_WORDS))
+                line, panel = advance(out, segment[ROW] * out_down), advance(b, segment[COLUMN] * b_down)
+                bits, sums = segment[MASK], load_tile(zeros, vectors, line, 0)
+                while bits:
+                    sums = add_outer(sums, vectors, False, value, 0, advance(panel, lowest_bit(bits) * b_down), 0)
+                    value, bits = advance(value, 1), bits & (bits - 1)
+                store_tile(sums, vectors, line, 0)
+                segment = advance(segment, SEGMENT_WORDS)
         return 0
 
     return kernel

@@ -16,11 +16,11 @@ from zerodl.backends.cpu.division import Division
 from zerodl.backends.cpu.memory import Chunk, Memory, Words, call, lone_pitch
 from zerodl.backends.cpu.multiplying import ProductPlanner
 from zerodl.backends.cpu.pointers import KernelFactory
-from zerodl.backends.cpu.products import WORD, WORD_FLOATS
+from zerodl.backends.cpu.products import WORD
 from zerodl.backends.cpu.sliding_back import Backward
 from zerodl.backends.cpu.vectors import LANES
 from zerodl.backends.formulas import Formula
-from zerodl.backends.layout import Layout, divide_up
+from zerodl.backends.layout import Layout
 from zerodl.backends.tape import Op, Step, View
 
 FLOATS_AHEAD, MOST_ROWS_AHEAD = 2048, 8  # What the gather prefetches.
@@ -55,7 +55,7 @@ class Plan:
         self.layout = Layout(state, step, int if lanes else partial(_pitch_with_room, spilled))
         self.memory = Memory(self.layout, self.cell)
         self.division = Division(threads)
-        self.products = ProductPlanner(self.memory, self.division)
+        self.products = ProductPlanner(self.memory, self.division, step[0].outputs[0])
         self.packed_product = packing.reader_of_rows(step) if packed else None
         words: Words = []
         for group in chunks.groups(step):
@@ -101,12 +101,10 @@ class Plan:
     _unfold = _fold
 
     def _gather(self, op: Op) -> Words:
-        return self._by_rows(op, self._gather_packed if self.packed_product else self._gather_rows)
-
-    def _gather_packed(self, op: Op, chunk: Chunk) -> Words:
-        x, labels = self.memory.place(op.outputs[0]), self.memory.place(op.outputs[1], chunk)
-        masks = divide_up(x.cols, WORD), x.at + WORD_FLOATS * chunk.first, x.rows, packing.addresses_after(x)
-        return call(packing.gather, (labels.cols, labels.down), chunk.rows, *masks, labels.at, chunk.first)
+        if not self.packed_product:
+            return self._by_rows(op, self._gather_rows)
+        x, labels = map(self.memory.place, op.outputs)
+        return call(packing.gather, (labels.cols, labels.down), x.rows, x.at, labels.at)
 
     def _gather_rows(self, op: Op, chunk: Chunk) -> Words:
         x, labels = (self.memory.place(view, chunk) for view in op.outputs)

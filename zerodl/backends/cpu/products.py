@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from numba.extending import register_jitable
+
 from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.tiles import add_outer, load_tile, store_tile, subtract_tile, zero_tile
 from zerodl.backends.cpu.vectors import (
     LANES,
     advance,
     as_ints,
-    floats_at,
     load,
     low_bits,
     lowest_bit,
@@ -80,11 +81,17 @@ def dense(rows: int, vectors: int, lanes: bool, scaled: bool, outer: bool) -> Ke
     return kernel
 
 
-def sparse(vectors: int, scaled: bool, packed: bool) -> Kernel:
-    """One row of `vectors` at a time, over the non-zeros of `a` only: most pixels and half of ReLU's outputs are 0.
+@register_jitable
+def _either(words: Ints, rows: int) -> int:
+    bits = 0
+    for row in range(rows):
+        bits |= words[row]
+    return bits
 
-    If they are `packed`, there is no `a`. Each word of the masks then has its non-zeros' address `a_down` words on.
-    """
+
+def sparse(rows: int, vectors: int, scaled: bool) -> Kernel:
+    """Tiles of `rows` by `vectors`, over the columns of `a` in which one of those rows is not zero: most pixels and
+    half of ReLU's outputs are 0."""
 
     def kernel(arena: Floats, args: Ints, feed: Ints) -> int:
         m, words, start, start_down = args[M], (args[K] + WORD - 1) // WORD, args[START], args[START_DOWN]
@@ -93,28 +100,27 @@ def sparse(vectors: int, scaled: bool, packed: bool) -> Kernel:
         masks, masks_down = as_ints(advance(arena, args[MASKS])), args[MASKS_DOWN]
         scale = arena[args[SCALE] if scaled else 0]
         empty_rows_stay = start == (NONE if scaled else args[OUT])
-        for i in range(m):
-            if empty_rows_stay and words <= 2 and (masks[i] | masks[(words - 1) * masks_down + i]) == 0:
+        for i in range(0, m, rows):
+            own = advance(masks, i)
+            last = advance(own, (words - 1) * masks_down)
+            if empty_rows_stay and words <= 2 and (_either(own, rows) | _either(last, rows)) == 0:
                 continue
-            sums = zero_tile(1, vectors, LANES)
+            sums = zero_tile(rows, vectors, LANES)
             if start != NONE:
-                sums = load_tile(sums, vectors, advance(arena, start + i * start_down), 0)
+                sums = load_tile(sums, vectors, advance(arena, start + i * start_down), start_down)
             for word in range(words):
-                bits = masks[word * masks_down + i]
+                bits = _either(own, rows)
                 line, panel = advance(a, i * a_down + word * WORD * a_right), advance(b, word * WORD * b_down)
-                if packed:
-                    line = floats_at(masks[word * masks_down + i + a_down])
                 while bits:
                     p = lowest_bit(bits)
-                    value = line if packed else advance(line, p * a_right)
-                    sums = add_outer(sums, vectors, False, value, 0, advance(panel, p * b_down), 0)
-                    if packed:
-                        line = advance(line, 1)
+                    column, row = advance(line, p * a_right), advance(panel, p * b_down)
+                    sums = add_outer(sums, vectors, False, column, a_down, row, 0)
                     bits &= bits - 1
+                own = advance(own, masks_down)
             if scaled:
-                subtract_tile(sums, vectors, advance(out, i * out_down), 0, scale)
+                subtract_tile(sums, vectors, advance(out, i * out_down), out_down, scale)
             else:
-                store_tile(sums, vectors, advance(out, i * out_down), 0)
+                store_tile(sums, vectors, advance(out, i * out_down), out_down)
         return 0
 
     return kernel

@@ -212,7 +212,10 @@ class Datasets:
             dataset = data.prepare(source, cut.validation, cut.train_rows, cut.test_share)
         validation = _with_blocks(dataset.validation, dataset.validation_units, across_folds=cut.folds > 1)
         test = _with_blocks(dataset.test, dataset.test_units, across_folds=False)
-        return dataset, Splits(dataset.train, validation, test)
+        splits = Splits(dataset.train, validation, test)
+        for rows in filter(None, splits):
+            rows.x.flags.writeable = False
+        return dataset, splits
 
     def load(self, cut: Cut) -> tuple[data.Dataset, Splits]:
         with self._lock:
