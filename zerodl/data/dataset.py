@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +49,7 @@ class Dataset:
         """How wide a network's last layer must be."""
         return len(self.classes) or self.train.labels.shape[1]
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Changes with any number that training or evaluation sees."""
         digest = hashlib.sha256()
@@ -96,13 +95,19 @@ def _units(source: Source, part: Sheet | np.ndarray) -> np.ndarray | None:
 
 
 def _dataset(
-    source: Source, pool: Pool, train: np.ndarray, validation: Sheet | np.ndarray, sizes: summary.Sizes
+    source: Source,
+    pool: Pool,
+    train: np.ndarray,
+    validation: Sheet | np.ndarray,
+    sizes: summary.Sizes,
+    sibling: Dataset | None = None,
 ) -> Dataset:
     test = source.test or pool.test
     encoder, how = fit(source.train, train, pool.layout)
     count = len(train) + len(validation) + len(test)
     memory.require(count * encoder.width, f"{source.train.path}: {count:,} rows of {encoder.width:,} features")
-    train_rows, validation_rows, test_rows = (_encoded(source, encoder, part) for part in (train, validation, test))
+    train_rows, validation_rows = (_encoded(source, encoder, part) for part in (train, validation))
+    test_rows = sibling.test if sibling and sibling.encoder.is_same(encoder) else _encoded(source, encoder, test)
     assert train_rows
     text, warnings = summary.describe(source, sizes, encoder.width, how)
     units = _units(source, validation), _units(source, test)
@@ -148,9 +153,17 @@ def most_folds(source: Source, test_share: float = TEST_SHARE) -> int:
 
 
 def prepare_fold(
-    source: Source, folds: int, number: int, train_rows: int | None = None, test_share: float = TEST_SHARE
+    source: Source,
+    folds: int,
+    number: int,
+    train_rows: int | None = None,
+    test_share: float = TEST_SHARE,
+    sibling: Dataset | None = None,
 ) -> Dataset:
-    """Validates on fold `number % folds` of shuffle `number // folds`. The test rows are those of `prepare`."""
+    """Validates on fold `number % folds` of shuffle `number // folds`. The test rows are those of `prepare`.
+
+    Given another fold as its `sibling`, it shares that one's test rows if both encode them alike, as with pixels.
+    """
     if folds < 2 or number < 0:
         raise InputError(f"folds={folds} must be at least 2, and a fold's number ({number}) at least 0")
     with within_memory(source.name):
@@ -164,7 +177,7 @@ def prepare_fold(
             )
         train, held = source.fold(pool, folds, number)
         train = _cut(source, train, train_rows)
-        return _dataset(source, pool, train, held, _fold_sizes(source, pool, folds, train_rows))
+        return _dataset(source, pool, train, held, _fold_sizes(source, pool, folds, train_rows), sibling)
 
 
 def _fold_sizes(source: Source, pool: Pool, folds: int, train_rows: int | None) -> summary.Sizes:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from zerodl.checks.collecting import seldom_collecting
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import printable
 from zerodl.lab.answers.answer import Answer
@@ -50,18 +51,21 @@ class Result:
         return self.judgement.results.facts.score
 
     @cached_property
+    @seldom_collecting()
     def ranking(self) -> pd.DataFrame:
         from zerodl.lab.reporting import tables
 
         return tables.ranking(self.judgement)
 
     @cached_property
+    @seldom_collecting()
     def runs(self) -> pd.DataFrame:
         from zerodl.lab.reporting import tables
 
         return tables.runs(self.judgement.results)
 
     @cached_property
+    @seldom_collecting()
     def curves(self) -> pd.DataFrame:
         from zerodl.lab.reporting import tables
 
@@ -72,6 +76,7 @@ class Result:
         return iter((self.runs, self.curves))
 
     @cached_property
+    @seldom_collecting()
     def figures(self) -> dict[str, Figure]:
         """The report's figures, by the names of their files."""
         from zerodl.lab.reporting import page
@@ -96,6 +101,7 @@ class Result:
     def __repr__(self) -> str:
         return self.answer
 
+    @seldom_collecting()
     def _repr_html_(self) -> str:
         from zerodl.lab.reporting import page
 

@@ -116,6 +116,10 @@ class Encoder:
         }
         return facts, {name: getattr(self.scaling, name) for name in ARRAYS}
 
+    def is_same(self, other: Encoder) -> bool:
+        (facts, arrays), (other_facts, other_arrays) = self.stored(), other.stored()
+        return facts == other_facts and all(np.array_equal(arrays[name], other_arrays[name]) for name in arrays)
+
     @classmethod
     def restored(cls, facts: Mapping[str, Json], arrays: Mapping[str, np.ndarray]) -> Encoder:
         grid = facts.get("grid")

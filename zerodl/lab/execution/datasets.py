@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 
 from zerodl import data
@@ -27,6 +28,7 @@ from zerodl.training.scoring import guessed_sums
 FOLDS, SMALL_DATA, VALIDATION_SHARE = 5, 20_000, 0.1  # What folds=auto and validation=null come to.
 OUTLINED_ROWS = 20  # An encoder is equally wide whichever rows it is fitted on.
 HELD_SHARE = 1 / 6  # Of the memory, for prepared splits. Beyond it they are made again when needed.
+LARGE_FOLD = 1 << 23  # Bytes.
 
 
 class Reading(NamedTuple):
@@ -135,7 +137,7 @@ class Datasets:
         self._prepared: dict[Cut, Prepared] = {}
         self._held: OrderedDict[Cut, tuple[data.Dataset, Splits]] = OrderedDict()
         self._held_bytes = 0
-        self._lock = threading.RLock()  # Jobs are handed out from several threads.
+        self._lock = threading.Lock()  # Jobs are handed out from several threads.
 
     def _source(self, reading: Reading) -> data.Source:
         if reading not in self._sources:
@@ -175,20 +177,37 @@ class Datasets:
             most_folds=data.most_folds(source, test_share),
         )
 
-    def of(self, spec: Spec) -> Prepared:
+    def _cut(self, spec: Spec) -> Cut:
         cut = self._first_cut(spec.config, spec.searching)
-        return self._describe(cut._replace(number=spec.seed) if cut.folds > 1 else cut)
+        return cut._replace(number=spec.seed) if cut.folds > 1 else cut
+
+    def of(self, spec: Spec) -> Prepared:
+        return self._describe(self._cut(spec))
+
+    def prepare_folds(self, specs: Iterable[Spec], workers: int) -> None:
+        """Ahead of `of`, several at a time, where they are so large that NumPy and hashing release the GIL."""
+        folds: dict[Cut, list[Cut]] = {}
+        for cut in dict.fromkeys(map(self._cut, specs)):
+            if cut.number and cut not in self._prepared:
+                folds.setdefault(cut._replace(number=0), []).append(cut)
+        for first, others in folds.items():
+            self._describe(first)
+            size = _bytes(self.splits(first))
+            threads = min(workers, len(others), int(HELD_SHARE * memory.total_bytes()) // size)
+            if size >= LARGE_FOLD and threads > 1:
+                joblib.Parallel(threads, backend="threading")(map(joblib.delayed(self._describe), others))
 
     def _describe(self, cut: Cut) -> Prepared:
         if cut not in self._prepared:
+            first = self._describe(cut._replace(number=0)) if cut.number else None
             dataset, splits = self.load(cut)
+            fingerprint = dataset.fingerprint
             held_out = [rows for rows in (splits.validation, splits.test) if rows]
-            first = self._describe(cut._replace(number=0)).facts.identity if cut.number else dataset.fingerprint
             by_split = _by_split(splits).items()
             facts = DataFacts(
                 summary=dataset.summary,
-                data_hash=dataset.fingerprint,
-                identity=first,
+                data_hash=fingerprint,
+                identity=first.facts.identity if first else fingerprint,
                 held_out=_held_out(dataset, held_out),
                 counts={split.name: np.bincount(rows.block_of_each, None, BLOCKS).tolist() for split, rows in by_split},
                 guess={name: sums.tolist() for name, sums in guessed_sums(*splits, dataset.outputs).items()},
@@ -207,7 +226,8 @@ class Datasets:
     def _prepare(self, cut: Cut) -> tuple[data.Dataset, Splits]:
         source = self._source(cut.reading)
         if cut.folds > 1:
-            dataset = data.prepare_fold(source, cut.folds, cut.number, cut.train_rows, cut.test_share)
+            first, _ = self._held.get(cut._replace(number=0), (None, None))
+            dataset = data.prepare_fold(source, cut.folds, cut.number, cut.train_rows, cut.test_share, first)
         else:
             dataset = data.prepare(source, cut.validation, cut.train_rows, cut.test_share)
         validation = _with_blocks(dataset.validation, dataset.validation_units, across_folds=cut.folds > 1)
@@ -218,10 +238,11 @@ class Datasets:
         return dataset, splits
 
     def load(self, cut: Cut) -> tuple[data.Dataset, Splits]:
+        loaded = self._held.get(cut) or self._prepare(cut)
         with self._lock:
             if cut not in self._held:
-                self._held[cut] = self._prepare(cut)
-                self._held_bytes += _bytes(self._held[cut][1])
+                self._held[cut] = loaded
+                self._held_bytes += _bytes(loaded[1])
             self._held.move_to_end(cut)
             while len(self._held) > 1 and self._held_bytes > HELD_SHARE * memory.total_bytes():
                 _, (_, oldest) = self._held.popitem(last=False)

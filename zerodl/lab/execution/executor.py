@@ -87,6 +87,7 @@ class Executor:
     def plan(self, specs: Sequence[Spec]) -> list[Planned]:
         for config in {spec.config for spec in specs}:
             self.planner.require_device(config)  # A missing GPU should not wait for the data to load.
+        self.planner.datasets.prepare_folds(specs, worker_count(self.options.workers))
         return list(map(self.planner.resolve, specs))
 
     def require_room(self, plans: Iterable[Planned], seeds: int) -> None:
