@@ -57,6 +57,7 @@ class Case:
 
 
 TUNED_TWINS = twins(2) | {"lr": None, "tune": "lr"}
+WITH_DECAY = {"weight_decay": zerodl.interval(1e-5, 0.1, log=True)}
 ONE_SPLIT = {"validation": 0.2}
 EQUALS = [
     Case("2 twins, last epoch", "teacher", 200, twins(2) | {"keep": "last"}),
@@ -68,6 +69,8 @@ EQUALS = [
     Case("2 twins, `seeds=auto`", "teacher", 2000, twins(2) | {"seeds": "auto"}),
     Case("2 twins, tuned", "waves", 200, TUNED_TWINS),
     Case("2 twins, tuned, one split", "teacher", 2000, TUNED_TWINS | ONE_SPLIT | {"epochs": 3}),
+    Case("2 twins, tuned, 20 epochs", "teacher", 1000, TUNED_TWINS | {"epochs": 20}),
+    Case("2 twins, tuned with decay, 20 epochs", "waves", 1000, TUNED_TWINS | WITH_DECAY | {"epochs": 20}),
     Case("6 twins, tuned", "teacher", 200, twins(6) | {"lr": None, "tune": "lr", "trials": 8, "epochs": 5}),
     Case("2 twins, tuned, `seeds=auto`", "teacher", 2000, TUNED_TWINS | {"seeds": "auto"}),
     Case(

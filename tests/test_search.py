@@ -128,6 +128,18 @@ def test_long_runs_are_screened_and_only_the_best_rates_run_in_full():
     assert f"About {len(result.runs)} runs" in str(cost) and f"about {result.runs.steps.sum():,} training" in str(cost)
 
 
+def test_where_the_best_of_many_epochs_is_kept_screening_is_shorter_and_finalists_run_on_three_seeds():
+    keys = {"data": teacher(np.random.default_rng(0), 1000), "mode": "minibatch", "batch_size": 16, "epochs": 32}
+    keys |= {"tune": "lr", "optimizer": "adam"}
+    for more, short, seeds in (({}, 4, 3), ({"keep": "last"}, 8, 5), ({"seeds": 20}, 8, 5)):
+        result = zerodl.sweep(**keys, **more)
+        runs = result.runs.query("phase == 'search'").groupby(["epochs", "lr"]).size()
+        assert len(runs[short]) == 16 and runs[32].nlargest(3).min() >= seeds
+        if not more:
+            assert sorted(runs[32]) == [1] * 4 + [2] + [3] * 3
+            assert f"about {result.runs.steps.sum():,} training" in str(zerodl.sweep(**keys, dry_run=True))
+
+
 def test_screening_keeps_entrants_for_a_listed_value_that_starts_slowly():
     result = zerodl.sweep(activation=["relu", "sigmoid"], tune=["activation", "lr"], **LONG)
     full = result.runs.query("phase == 'search' and steps == 1200")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -14,16 +14,16 @@ from zerodl.backends.layout import divide_up
 from zerodl.checks.errors import InputError
 from zerodl.checks.text import counted
 from zerodl.checks.values import is_number
-from zerodl.lab.answers.scores import Scored, scored
-from zerodl.lab.answers.statistics import level_for, regret, standard_error
+from zerodl.lab.answers.statistics import level_for, regret
 from zerodl.lab.config.grid import Grid, Point, points
 from zerodl.lab.config.options import MOST_RUNS
 from zerodl.lab.config.ranges import Interval, Spaced
 from zerodl.lab.execution.executor import Executor
 from zerodl.lab.execution.plan import Planned
 from zerodl.lab.results.records import Facts, RunResult
+from zerodl.lab.sweeps.choosing import best_first, cost_of, gaps_behind, promise, steadied
 from zerodl.specs.config import Config, Spec
-from zerodl.specs.metrics import TRAIN_LOSS, VAL_ACCURACY, VAL_BALANCED_ACCURACY, VAL_LOSS, Metric, Split
+from zerodl.specs.metrics import Metric, Split
 
 
 class Rung(NamedTuple):
@@ -40,11 +40,12 @@ RUNGS = (Rung(1, 1, 1, MOST_RUNS), Rung(2, 1 / 2, 4, 16), Rung(5, 1 / 4, 3, 6))
 CAREFUL_RUNGS = (RUNGS[0], RUNGS[1]._replace(least=8), RUNGS[2]._replace(least=6))
 PLAY_OFFS = (10, 20, 40)  # Further rungs, while finalists are too close to call. Each may take half the judging seeds.
 SCREENING = 4  # Screening runs all trials for a quarter of the steps, and lets a quarter of them enter.
+# Steadied scores are less noisy, so where the best epoch is kept, shorter screening and fewer seeds choose as well.
+BRISK_SCREENING, BRISK_RUNGS = 8, (*RUNGS[:2], RUNGS[2]._replace(seeds=3))
 FEWEST_ENTRANTS, FEWEST_STEPS_TO_SCREEN = 8, 1000
 FEWEST_ROWS_TO_SCREEN = 150  # Validation rows. On fewer, the order of short runs is mostly luck.
-FURTHER_GAIN = 1.5  # The two doublings that remain gain less than the last one did, each.
+FEWEST_EPOCHS_TO_BE_BRISK = 20  # A stretch of fewer steadies little.
 READMITTED = 2  # Trials at a time.
-WILD_GAP = 3  # A finalist's bad seed counts up to this many times the median gap.
 TRIALS_FOR_ONE, TRIALS_FOR_MORE = 16, 32  # Intervals.
 RATE_DECADES = 4  # The built-in range of `lr`, with the customary rate in its middle.
 RATES_PER_DECADE, MOST_WIDENINGS = 4, 3
@@ -60,16 +61,24 @@ class Trial:
     positions: dict[str, float]
 
 
-def _quasi_random(keys: list[str], count: int) -> list[dict[str, float]]:
-    """Sobol's points, unscrambled: the first of a longer series are the same, and in one dimension they are even."""
+def _mirrored(number: int, base: int) -> float:
+    """Its digits in this base, mirrored at the point: in base 2, 6 is 110 and gives 0.011."""
+    if number == 0:
+        return 0.0
+    rest, digit = divmod(number, base)
+    return (digit + _mirrored(rest, base)) / base
+
+
+def quasi_random(keys: list[str], count: int) -> list[dict[str, float]]:
+    """Halton's points: the first of a longer series are the same, and in one dimension they are even.
+
+    SciPy has them too, but importing its statistics takes as long as a small search.
+    """
     if not keys:
         return [{}]
-    from scipy.stats import qmc
-
-    with warnings.catch_warnings(action="ignore"):  # It prefers counts that are powers of 2.
-        return [
-            dict(zip(keys, row, strict=True)) for row in qmc.Sobol(len(keys), scramble=False).random(count).tolist()
-        ]
+    primes = (n for n in itertools.count(2) if all(n % factor for factor in range(2, n)))
+    bases = dict(zip(keys, primes, strict=False))
+    return [{key: _mirrored(number, base) for key, base in bases.items()} for number in range(count)]
 
 
 def _first_seed(grid: Grid, contender: Config) -> int:
@@ -84,19 +93,11 @@ def _size(value: object) -> float | None:
     return float(value) if is_number(value) else None
 
 
-def _shortened(config: Config) -> Config:
+def _shortened(config: Config, divisor: int) -> Config:
     if config.steps:
-        return replace(config, steps=divide_up(config.steps, SCREENING))
+        return replace(config, steps=divide_up(config.steps, divisor))
     assert config.epochs
-    return replace(config, epochs=divide_up(config.epochs, SCREENING))
-
-
-def _promise(run: RunResult, metric: Metric) -> float:
-    """The loss that a short run might reach in full, if it went on as in its second half."""
-    if run.history is None or run.history.diverged:
-        return np.inf
-    losses = run.history[(VAL_LOSS if metric.split.held_out else TRAIN_LOSS).name]
-    return float(losses[-1] - FURTHER_GAIN * (losses[(len(losses) - 1) // 2] - losses[-1]))
+    return replace(config, epochs=divide_up(config.epochs, divisor))
 
 
 @dataclass
@@ -123,7 +124,7 @@ class Search:
         keys = [key for key in grid.tuned if key not in grid.lists]
         count = grid.options.trials or (TRIALS_FOR_ONE if len(keys) == 1 else TRIALS_FOR_MORE)
         for listed in points(grid.lists):
-            for positions in _quasi_random(keys, count):
+            for positions in quasi_random(keys, count):
                 self._add(listed, positions)
         self.alive = self.entrants = list(self.trials.values())
         self.first_seed = _first_seed(grid, self.best)
@@ -167,10 +168,14 @@ class Search:
         if not (has_rates and saves_steps):
             return
         planned = plan_of(self.specs()[0])
-        steps, rows = planned.task.budget.steps, planned.data.facts.rows(Split.VALIDATION)
-        if steps >= FEWEST_STEPS_TO_SCREEN and rows >= FEWEST_ROWS_TO_SCREEN:
-            self.short = {config: _shortened(config) for config in self.trials}
-            self.screening = True
+        budget, rows = planned.task.budget, planned.data.facts.rows(Split.VALIDATION)
+        if budget.steps < FEWEST_STEPS_TO_SCREEN or rows < FEWEST_ROWS_TO_SCREEN:
+            return
+        divisor = SCREENING
+        if budget.keep_best and planned.epochs >= FEWEST_EPOCHS_TO_BE_BRISK and self.rungs == list(RUNGS):
+            divisor, self.rungs = BRISK_SCREENING, list(BRISK_RUNGS)
+        self.short = {config: _shortened(config, divisor) for config in self.trials}
+        self.screening = True
 
     def specs(self) -> list[Spec]:
         """The runs of the present round."""
@@ -197,8 +202,8 @@ class Search:
         entrants = []
         for group in self._groups():
             short = {trial.config: runs[self.short[trial.config]] for trial in group}
-            by_score = _best_first({config: scored(own, metric, config.keep) for config, own in short.items()})
-            by_promise = sorted(short, key=lambda config: _promise(short[config][0], metric))
+            by_score = best_first({config: steadied(own, metric, config.keep) for config, own in short.items()})
+            by_promise = sorted(short, key=lambda config: promise(short[config][0], metric))
             in_turn = dict.fromkeys(config for pair in zip(by_score, by_promise, strict=True) for config in pair)
             entrants += [self.trials[config] for config in in_turn][: self._places(group)]
         self.alive = self.entrants = entrants
@@ -209,8 +214,8 @@ class Search:
         if self.screening:
             self._screen(runs, metric)
             return
-        found = {trial.config: scored(runs[trial.config], metric, trial.config.keep) for trial in self.alive}
-        order = _best_first(found)
+        found = {trial.config: steadied(runs[trial.config], metric, trial.config.keep) for trial in self.alive}
+        order = best_first(found)
         self.alive = [self.trials[config] for config in order]
         if added := self._readmit() or self._widen():
             self.alive = self.entrants = self.entrants + added
@@ -218,9 +223,9 @@ class Search:
             return
         self.rung += 1
         if self.rung < len(RUNGS):
-            staying = [config for config in order[1 : self._takes(self.rung)] if _cost(found[config]) < np.inf]
+            staying = [config for config in order[1 : self._takes(self.rung)] if cost_of(found[config]) < np.inf]
         else:
-            gaps = _gaps({config: found[config] for config in order})
+            gaps = gaps_behind({config: found[config] for config in order})
             winner = found[order[0]]
             margin = winner.margin if winner and gaps else 0.0
             staying = [config for config, gap in gaps.items() if regret([gap], level_for([2])) > margin / 2]
@@ -275,49 +280,10 @@ class Search:
         return found
 
 
-def _cost(own: Scored | None) -> float:
-    return own.cost if own else np.inf
-
-
-def _best_first(found: Mapping[Config, Scored | None]) -> list[Config]:
-    """On few rows an accuracy is coarse and mostly luck, and choosing by it would fit that luck. So the trials
-    within a standard error of the best accuracy go by their loss."""
-    order = sorted(found, key=lambda config: _cost(found[config]))
-    top = found[order[0]]
-    if top is None or top.metric not in (VAL_ACCURACY, VAL_BALANCED_ACCURACY) or np.isinf(top.cost):
-        return order
-    limit = top.cost + (top.cost * (1 - top.cost) / top.rows) ** 0.5 + 1e-9
-    close = {config: own for config in order if (own := found[config]) and own.cost <= limit}
-    by_loss = sorted(close, key=lambda config: _cost(scored(close[config].runs, VAL_LOSS, config.keep)))
-    return by_loss + order[len(close) :]
-
-
 def _edge(best: float, tried: set[float] | list[float], near: float = 0.0) -> str | None:
     if best <= min(tried) + near:
         return "lowest"
     return "highest" if best >= max(tried) - near else None
-
-
-def _gaps(finalists: Mapping[Config, Scored | None]) -> dict[Config, tuple[float, float]]:
-    """How far each other sound finalist is behind the first, and the standard error of that.
-
-    A few seeds tell little of a variance, so each is averaged with the median of all finalists'.
-    """
-    winner = next(iter(finalists.values()))
-    if winner is None or winner.diverged.any() or len(winner.costs) < 2:
-        return {}
-    gaps = {
-        config: own.costs - winner.costs
-        for config, own in finalists.items()
-        if own and own is not winner and not own.diverged.any() and len(own.costs) == len(winner.costs)
-    }
-    if not gaps:
-        return {}
-    cap = WILD_GAP * np.median(np.abs(list(gaps.values())))
-    gaps = {config: np.minimum(own, cap or np.inf) for config, own in gaps.items()}
-    variances = {config: standard_error(own) ** 2 for config, own in gaps.items()}
-    typical = float(np.median(list(variances.values())))
-    return {config: (float(own.mean()), math.sqrt((variances[config] + typical) / 2)) for config, own in gaps.items()}
 
 
 def _rounds(searches: list[Search]) -> Iterator[list[Search]]:
