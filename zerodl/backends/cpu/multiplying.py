@@ -23,6 +23,7 @@ SPARSE_SHARE = 0.55  # With more non-zeros than this, the dense kernel wins.
 PRODUCT_COST = 1 / 4  # Of a multiply-add, in elements read or written.
 TURNING_COST = 4  # Of transposing a number, likewise.
 TASK_VECTORS = 4  # With fewer for each task, columns are shared out too unevenly.
+WIDE_LAYER = 4  # Times the batch.
 TASK_ROWS = 24  # A product's rows are shared out in whole tiles.
 FEW_ROWS = 8  # With fewer, a panel of the right factor is hardly used twice.
 # For one number, where multiplying it into a whole vector takes one cycle: a multiply-add in a lane, and transposing.
@@ -103,11 +104,11 @@ class ProductPlanner:
         return words + self.division.side_by_side(tasks)
 
     def _shares(self, op: Op, p: Product) -> list[Product]:
-        """Each task's rows of a product, or its columns. Columns are better, since each weight then stays in the
-        cache of one core."""
+        """Each task's rows of a product, or its columns. By columns, each weight stays in the cache of one
+        core, and by rows each signal does. The first matters more where a layer is far wider than the batch."""
         cost = p.n * LANES * max(p.m * p.k * PRODUCT_COST, p.m + p.k)
         by_rows, by_columns = self.division.tasks(p.m, cost, TASK_ROWS), self.division.tasks(p.n, cost)
-        is_wide = p.n >= TASK_VECTORS * len(by_rows)
+        is_wide = p.n >= TASK_VECTORS * len(by_rows) and p.n * LANES > WIDE_LAYER * self.batch.rows
         if len(by_columns) == 1 or not (is_wide or len(by_columns) > len(by_rows)):
             return [_rows(p, first, count) for first, count in by_rows]
         self.division.by_columns |= op.writes
