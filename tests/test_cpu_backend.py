@@ -12,7 +12,7 @@ from parity import NUMPY, PIECES, assert_matches, outcome, problem
 
 from zerodl import Activation, Architecture, Backend, InputError, Recipe, Rows, Run, Stack
 from zerodl.backends import formulas
-from zerodl.backends.cpu import engine, multiplying, packing
+from zerodl.backends.cpu import engine, multiplying, packing, pixels
 from zerodl.backends.fusion import optimize
 from zerodl.training.recipe import record
 
@@ -68,6 +68,29 @@ def test_packed_rows_in_uneven_blocks_give_what_plain_numpy_does(seed):
     each = [rows, Rows(rows.x[:1], rows.labels[:1])]
     found, expected = (Stack(recipe, runs, rows, backend).evaluate(each) for backend in (COMPILED, NUMPY))
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [16, 67, 200])
+def test_pixels_that_are_kept_as_bytes_give_the_same_bits(width, monkeypatch):
+    monkeypatch.setattr(pixels, "LEAST_BYTES", 0)
+    recipe, runs, floats = problem([width, 140, 3], 7)
+    floats.x.flat = np.random.default_rng(0).permutation(floats.x.size) % 256 / 255
+    fixed = Rows(floats.x.copy(), floats.labels)
+    fixed.x.flags.writeable = False
+    assert pixels.as_bytes(floats.x) is None and pixels.as_bytes(fixed.x) is not None
+    found = []
+    for rows in (floats, fixed):
+        stack = Stack(recipe, runs, rows)
+        found.append([stack.train(40), stack.evaluate(rows), stack.weights()])
+    np.testing.assert_equal(*found)
+
+
+@pytest.mark.parametrize("other", [0.5, np.nextafter(np.float32(1), 0), 256 / 255, -1 / 255, 1e38])
+def test_one_number_that_is_no_255th_keeps_the_rows_as_floats(other):
+    x = np.full((1000, 784), 7 / 255, np.float32)
+    x[-1, -1] = other
+    x.flags.writeable = False
+    assert pixels.as_bytes(x) is None
 
 
 def test_only_rows_that_cannot_change_stay_packed_and_only_while_they_live():

@@ -11,9 +11,10 @@ import numba
 import numpy as np
 
 from zerodl.backends.cores import Cores
-from zerodl.backends.cpu import crew, feed, packing, sharing
+from zerodl.backends.cpu import crew, feed, packing, pixels, sharing
 from zerodl.backends.cpu.compiler import entry
 from zerodl.backends.cpu.convolving import with_convolutions
+from zerodl.backends.cpu.forms import Form
 from zerodl.backends.cpu.multiplying import SMALL_MATRIX
 from zerodl.backends.cpu.plan import Plan
 from zerodl.backends.cpu.vectors import LANES
@@ -38,8 +39,8 @@ def _fused(recording: Recording, evaluates: bool) -> Step:
 
 
 @lru_cache(maxsize=256)
-def _plan(recording: Recording, evaluates: bool, lanes: bool, threads: int, packed: bool = False) -> Plan:
-    return Plan(recording.state, _fused(recording, evaluates), lanes, threads, packed)
+def _plan(recording: Recording, evaluates: bool, lanes: bool, threads: int, form: Form) -> Plan:
+    return Plan(recording.state, _fused(recording, evaluates), lanes, threads, form)
 
 
 @lru_cache(maxsize=256)
@@ -92,9 +93,9 @@ class CpuEngine(Engine):
         self.cells = memory[first : first + groups * size].reshape(groups, size)
         self.arena = self.cells.reshape(groups, -1, self.width).swapaxes(1, 2)
 
-    def _plans(self, evaluates: bool, packed: bool = False) -> tuple[Plan, Plan]:
-        """For one thread, and for as many as may share the step. Those for packed rows need no more room."""
-        alone, shared = (_plan(self.recording, evaluates, self.width > 1, own, packed) for own in (1, self.threads))
+    def _plans(self, evaluates: bool, form: Form = Form.FLOATS) -> tuple[Plan, Plan]:
+        """For one thread, and for as many as may share the step. Those for other forms need no more room."""
+        alone, shared = (_plan(self.recording, evaluates, self.width > 1, own, form) for own in (1, self.threads))
         return alone, shared
 
     @staticmethod
@@ -121,13 +122,16 @@ class CpuEngine(Engine):
         return out
 
     def bind(self, step: Step, x: np.ndarray, labels: np.ndarray) -> Replay:
-        return _Bound(self, step, self._plans(evaluates=step is self.recording.evaluate), x, labels)
+        evaluates = step is self.recording.evaluate
+        if self.width == 1 and (levels := pixels.as_bytes(x)) is not None:
+            return _Bound(self, step, self._plans(evaluates, Form.BYTES), levels, labels)
+        return _Bound(self, step, self._plans(evaluates), x, labels)
 
     def bind_evaluation(self, x: np.ndarray, labels: np.ndarray, batches: np.ndarray) -> Replay:
         may_pack = self.width == 1 and packing.reader_of_rows(_fused(self.recording, True))
         if not (may_pack and is_sparse(x, packing.MOST_NONZEROS)):
             return super().bind_evaluation(x, labels, batches)
-        packed, plans = packing.packed(x, batches), self._plans(evaluates=True, packed=True)
+        packed, plans = packing.packed(x, batches), self._plans(evaluates=True, form=Form.PACKED)
         return _Bound(self, self.recording.evaluate, plans, packed.first_bands, labels, *packed)
 
 

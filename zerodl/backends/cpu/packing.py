@@ -8,7 +8,6 @@ come together, so that their weights stay in the first-level cache. Empty segmen
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from numba import types
 
 from zerodl.backends.cpu import feed
 from zerodl.backends.cpu.compiler import FLOATS, INTS, entry
+from zerodl.backends.cpu.forms import made_once
 from zerodl.backends.cpu.pointers import Floats, Ints, Kernel
 from zerodl.backends.cpu.products import WORD
 from zerodl.backends.cpu.tiles import add_outer, load_tile, store_tile, zero_tile
@@ -40,9 +40,6 @@ class Packed(NamedTuple):
     bands: np.ndarray
     segments: np.ndarray
     values: np.ndarray
-
-
-_KEPT: dict[int, dict[tuple[int, bytes], Packed]] = {}  # By the rows' `id` while they live, and by their batches.
 
 
 def reader_of_rows(step: Step) -> Op | None:
@@ -102,15 +99,7 @@ def _packed(x: np.ndarray, batches: np.ndarray) -> Packed:
 
 
 def packed(x: np.ndarray, batches: np.ndarray) -> Packed:
-    """Rows that cannot change, as a sweep's cannot, are packed once for all the stacks that read them."""
-    if x.flags.writeable or not x.flags.owndata:
-        return _packed(x, batches)
-    if id(x) not in _KEPT:
-        weakref.finalize(x, _KEPT.pop, id(x), None)
-    kept, key = _KEPT.setdefault(id(x), {}), (len(batches), batches.tobytes())
-    if key not in kept:
-        kept[key] = _packed(x, batches)
-    return kept[key]
+    return made_once(x, (batches.shape, batches.tobytes()), lambda: _packed(x, batches))
 
 
 def gather(width: int, labels_down: int) -> Kernel:

@@ -10,9 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from zerodl.backends.cpu import chunks, columns, feed, maps, packing, sliding, softmax
+from zerodl.backends.cpu import chunks, columns, feed, maps, packing, pixels, sliding, softmax
 from zerodl.backends.cpu.convolving import ConvolveBack
 from zerodl.backends.cpu.division import Division
+from zerodl.backends.cpu.forms import Form
 from zerodl.backends.cpu.memory import Chunk, Memory, Words, call, lone_pitch
 from zerodl.backends.cpu.multiplying import ProductPlanner
 from zerodl.backends.cpu.pointers import KernelFactory
@@ -46,17 +47,16 @@ class Plan:
     """`program` runs the step on an arena of `size` floats: the layout's, then scratch space.
 
     With several `threads`, large ops are cut into tasks. Each number is still summed in the same order.
-    With `packed`, the rows come from `packing.packed`.
     """
 
-    def __init__(self, state: tuple[View, ...], step: Step, lanes: bool, threads: int, packed: bool = False) -> None:
-        self.lanes, self.cell, self.threads = lanes, LANES if lanes else 1, threads
+    def __init__(self, state: tuple[View, ...], step: Step, lanes: bool, threads: int, form: Form) -> None:
+        self.lanes, self.cell, self.threads, self.form = lanes, LANES if lanes else 1, threads, form
         spilled = sliding.spilled_widths(step)
         self.layout = Layout(state, step, int if lanes else partial(_pitch_with_room, spilled))
         self.memory = Memory(self.layout, self.cell)
         self.division = Division(threads)
         self.products = ProductPlanner(self.memory, self.division, step[0].outputs[0])
-        self.packed_product = packing.reader_of_rows(step) if packed else None
+        self.packed_product = packing.reader_of_rows(step) if form is Form.PACKED else None
         words: Words = []
         for group in chunks.groups(step):
             self.memory.release_scratch()
@@ -110,6 +110,8 @@ class Plan:
         x, labels = (self.memory.place(view, chunk) for view in op.outputs)
         ahead = max(1, min(MOST_ROWS_AHEAD, FLOATS_AHEAD // (x.cols * self.cell)))
         kernel = feed.gather_lanes if self.lanes else feed.gather
+        if self.form is Form.BYTES:
+            kernel = pixels.gather
         return call(kernel, (labels.cols, labels.down), x.rows, x.cols, x.at, x.down, labels.at, ahead, chunk.first)
 
     def _matmul(self, op: Op) -> Words:
