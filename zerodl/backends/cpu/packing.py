@@ -84,10 +84,12 @@ def _packed(x: np.ndarray, batches: np.ndarray) -> Packed:
     batches = np.vstack([np.full(batch, -1), batches])  # The first is for any batch of fillers alone.
     rows = batches.reshape(-1, band_rows(batch))
     masks = _masks(x)[rows].swapaxes(1, 2)
-    band, word, row = np.nonzero(masks)
+    counts = np.bitwise_count(masks.view(np.uint64))
+    by_count = np.argsort(counts, kind="stable")  # So that the core can foresee where each segment ends.
+    band, word, place = np.nonzero(np.take_along_axis(counts, by_count, 2))
+    row = by_count[band, word, place]
     segments = np.column_stack([masks[band, word, row], row, WORD * word])
-    segment_counts, value_counts = np.count_nonzero(masks, (1, 2)), np.bitwise_count(masks.view(np.uint64))
-    value_counts = value_counts.sum((1, 2), dtype=np.int64)
+    segment_counts, value_counts = np.count_nonzero(counts, (1, 2)), counts.sum((1, 2), dtype=np.int64)
 
     values, starts = np.empty(value_counts.sum(), np.float32), rows[band, row] * x.shape[1] + WORD * word
     entry(_copy, COPY)(x.ctypes.data, len(segments), segments.ctypes.data, starts.ctypes.data, values.ctypes.data)
