@@ -37,16 +37,16 @@ class Job(NamedTuple):
     draw: int  # Each has seeds of its own.
 
 
-def with_zerodl(job: Job) -> list[float]:
+def with_zerodl(job: Job, searches: bool = True) -> list[float]:
+    """Without the search, at the customary rates, it shows how long the ten seeds alone take."""
     import zerodl
 
+    space = {"lr": zerodl.interval(*RATES, log=True), "weight_decay": zerodl.interval(*DECAYS, log=True)}
+    search = space | {"trials": TRIALS} if searches else {}
     result = zerodl.sweep(
         data=(job.x, job.y),
         test_data=(job.test_x, job.test_y),
         optimizer=list(OPTIMIZERS),
-        lr=zerodl.interval(*RATES, log=True),
-        weight_decay=zerodl.interval(*DECAYS, log=True),
-        trials=TRIALS,
         seeds=SEEDS,
         seed=SEEDS * job.draw,
         metric="val_accuracy",
@@ -55,8 +55,10 @@ def with_zerodl(job: Job) -> list[float]:
         batch_size=BATCH,
         sampling="shuffle",
         epochs=job.epochs,
+        **search,
     )
-    scores = result.runs[result.runs.phase == "judge"].groupby("optimizer").test_accuracy.mean()
+    judged = result.runs[result.runs.phase == "judge"] if searches else result.runs
+    scores = judged.groupby("optimizer").test_accuracy.mean()
     return [float(scores[name]) for name in OPTIMIZERS]
 
 
@@ -193,6 +195,7 @@ def with_scikit_learn(job: Job) -> list[float]:
 
 TOOLS: dict[str, Callable[[Job], list[float]]] = {
     "zerodl": with_zerodl,
+    "zerodl_untuned": partial(with_zerodl, searches=False),
     "optuna_median": partial(with_optuna, "MedianPruner"),
     "optuna_halving": partial(with_optuna, "SuccessiveHalvingPruner"),
     "scikit_learn": with_scikit_learn,

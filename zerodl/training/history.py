@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,12 @@ def checkpoint_of(epoch: int) -> int:
 def checkpoint_epochs(epochs: int) -> np.ndarray:
     """The epochs whose sums a run of this length keeps."""
     return np.minimum(CHECKPOINTS[: checkpoint_of(epochs) + 1], epochs)
+
+
+def side_by_side(curves: Sequence[np.ndarray]) -> np.ndarray:
+    """Several runs' values by epoch, as (runs, epochs). A run that has ended stays as it ended."""
+    every_epoch = np.arange(max(map(len, curves)))
+    return np.array([curve.take(every_epoch, mode="clip") for curve in curves])
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from zerodl.lab.results.records import RunResult
 from zerodl.specs.config import CHOSEN_EPOCHS
 from zerodl.specs.metrics import VAL_LOSS, Metric, Split, watched_for
 from zerodl.training.halves import FIRST_HALF
-from zerodl.training.history import History, checkpoint_epochs
+from zerodl.training.history import History, checkpoint_epochs, side_by_side
 
 TIE_DIGITS = 9  # Equal accuracies can differ in their last bits once they are summed.
 
@@ -45,11 +45,10 @@ def _by_own_rows(run: RunResult, history: History, watch: Metric) -> Kept:
 
 
 def _by_other_folds(histories: Sequence[History], watch: Metric) -> list[Kept]:
-    """For the runs of one shuffle, whose validation rows do not overlap. A run that has ended stays as it ended."""
-    every_epoch = np.arange(max(history.epochs for history in histories))
+    """For the runs of one shuffle, whose validation rows do not overlap."""
 
     def of_the_others(metric: Metric) -> np.ndarray:
-        curves = np.array([history[metric.name].take(every_epoch, mode="clip") for history in histories])
+        curves = side_by_side([history[metric.name] for history in histories])
         return (1 - np.eye(len(curves))) @ curves
 
     choices = zip(histories, of_the_others(watch), of_the_others(VAL_LOSS), strict=True)

@@ -107,7 +107,7 @@ class Colours:
 
     def _shades(self, count: int) -> Sequence[ColorType]:
         if len(self.keys) == 1 and is_numeric(self.results, self.keys[0]):
-            return [mpl.colormaps["plasma"](share) for share in np.linspace(0, PALEST, count)]
+            return list(map(tuple, mpl.colormaps["plasma"](np.linspace(0, PALEST, count))))
         return PALETTE if count <= len(PALETTE) else sns.color_palette("husl", count)
 
     def __call__(self, at: int) -> ColorType:

@@ -15,7 +15,7 @@ from zerodl.lab.answers.answer import Answer
 from zerodl.lab.reporting import lines, words
 from zerodl.lab.reporting.canvas import NEUTRAL, Drawing, caption, log_scale, name_axes
 from zerodl.lab.reporting.colours import Arrangement, Colours, evenly
-from zerodl.lab.reporting.medians import band
+from zerodl.lab.reporting.medians import bands
 from zerodl.lab.reporting.standings import plain_measure
 from zerodl.lab.results.records import Results, Status
 from zerodl.specs.metrics import (
@@ -65,11 +65,10 @@ def thinned_curves(
 ) -> dict[int, np.ndarray]:
     """For each contender with a curve, four rows: positions and the band's percentiles, at up to `most` epochs."""
     found = {}
-    for at in configs:
-        if (percentiles := band(results, at, metric)) is not None:
-            epochs = percentiles.shape[1]
-            curve = np.vstack([_positions(results, at, epochs, along), percentiles])
-            found[at] = curve[:, evenly(range(epochs), most)]
+    for at, band in bands(results, configs, metric).items():
+        epochs = band.shape[1]
+        curve = np.vstack([_positions(results, at, epochs, along), band])
+        found[at] = curve[:, evenly(range(epochs), most)]
     return found
 
 

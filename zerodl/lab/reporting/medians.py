@@ -11,25 +11,35 @@ from zerodl.lab.reporting.notation import column
 from zerodl.lab.reporting.standings import Table
 from zerodl.lab.results.records import Results, Status
 from zerodl.specs.metrics import BY_EPOCH, TRAIN_ACCURACY, TRAIN_LOSS, Metric
+from zerodl.training.history import side_by_side
 
 EPOCH_COLUMNS, MOST_BY_EPOCH = 10, 24
 
 
-def band(results: Results, at: int, metric: Metric) -> np.ndarray | None:
-    """A configuration's 10th, 50th and 90th percentiles by epoch, over the runs that did not diverge.
-
-    A run that `patience` ended stays as it ended. A baseline has no epochs.
-    """
+def _curves(results: Results, at: int, metric: Metric) -> np.ndarray | None:
+    """(runs, epochs). A baseline has no epochs."""
     curves = [run.history[metric.name] for run in results.judged[at] if run.history and run.status is Status.OK]
     if not curves or results.is_baseline(at):
         return None
-    epochs = np.arange(max(map(len, curves)))
-    values = np.array([curve.take(epochs, mode="clip") for curve in curves])
-    return None if np.isnan(values).all() else np.percentile(values, (10, 50, 90), axis=0)
+    values = side_by_side(curves)
+    return None if np.isnan(values).all() else values
+
+
+def bands(results: Results, configs: Sequence[int], metric: Metric) -> dict[int, np.ndarray]:
+    """Each configuration's 10th, 50th and 90th percentiles by epoch, over the runs that did not diverge."""
+    alike: dict[tuple[int, ...], dict[int, np.ndarray]] = {}
+    for at in configs:
+        if (curves := _curves(results, at, metric)) is not None:
+            alike.setdefault(curves.shape, {})[at] = curves
+    found: dict[int, np.ndarray] = {}
+    for group in alike.values():
+        percentiles = np.percentile(np.array(list(group.values())), (10, 50, 90), axis=1)
+        found |= zip(group, percentiles.swapaxes(0, 1), strict=True)
+    return {at: found[at] for at in configs if at in found}
 
 
 def _by_epoch(results: Results, configs: Sequence[int], metric: Metric) -> Table | None:
-    medians = {at: found[1] for at in configs if (found := band(results, at, metric)) is not None}
+    medians = {at: band[1] for at, band in bands(results, configs, metric).items()}
     if not medians:
         return None
     count = max(map(len, medians.values()))

@@ -14,6 +14,7 @@ from zerodl.lab.answers.statistics import standard_error
 from zerodl.lab.results.records import RunResult
 from zerodl.specs.config import Config
 from zerodl.specs.metrics import TRAIN_LOSS, VAL_ACCURACY, VAL_BALANCED_ACCURACY, VAL_LOSS, Metric, watched_for
+from zerodl.training.history import side_by_side
 
 ACCURACIES = VAL_ACCURACY, VAL_BALANCED_ACCURACY
 STRETCH = 1 / 4  # Of the epochs.
@@ -30,10 +31,7 @@ def _luck_of_rows(metric: Metric, cost: float, rows: int) -> float:
 
 
 def _cost_curves(runs: Sequence[RunResult], metric: Metric) -> np.ndarray:
-    """(runs, epochs). A run that has ended stays as it ended."""
-    curves = [flipped(metric, run.history[metric.name]) for run in runs if run.history]
-    every_epoch = np.arange(max(map(len, curves)))
-    return np.array([curve.take(every_epoch, mode="clip") for curve in curves])
+    return side_by_side([flipped(metric, run.history[metric.name]) for run in runs if run.history])
 
 
 def _over_best_stretch(watched: np.ndarray, costs: np.ndarray, epochs: int) -> np.ndarray:
