@@ -4,11 +4,12 @@ import os
 import signal
 import time
 
+import joblib
 import psutil
 import pytest
 from conftest import finish, start
 
-pytestmark = pytest.mark.skipif(os.cpu_count() < 2, reason="one core draws its own pages")
+pytestmark = pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core draws its own pages")
 SWEEP = "init=xavier,he", "seeds=3", "epochs=2"
 LONG = "epochs=20000", "mode=minibatch"
 

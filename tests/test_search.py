@@ -162,6 +162,17 @@ def test_the_trials_beyond_the_best_entrant_enter_after_all(monkeypatch):
     assert zerodl.sweep(tune="lr", **LONG).ranking.lr[0] == pytest.approx(wanted, rel=0.8)
 
 
+def test_the_choice_has_run_in_full_beside_its_neighbours(monkeypatch):
+    def only_every_other_rate(search, runs, metric):
+        search.alive = search.entrants = sorted(search.alive, key=lambda trial: trial.config.lr)[::2]
+        search.screening = False
+
+    monkeypatch.setattr("zerodl.lab.sweeps.search.Search._screen", only_every_other_rate)
+    result = zerodl.sweep(tune="lr", **LONG)
+    full = np.log10(result.runs.query("phase == 'search' and steps == 1200").lr.unique() / result.ranking.lr[0])
+    assert {-0.25, 0.25} <= set(full.round(2)) and len(full) < 16
+
+
 def only_the_lowest_rates(search, runs, metric):
     search.alive = search.entrants = sorted(search.alive, key=lambda trial: trial.config.lr)[:3]
     search.screening = False

@@ -46,7 +46,9 @@ class Illustrator:
         self._process: subprocess.Popen[bytes] | None = None
 
     def prepare(self, options: Options) -> None:
-        has_second_core = options.workers != 1 and (os.cpu_count() or 1) > 1
+        import joblib  # Here, since the other process does without it.
+
+        has_second_core = options.workers != 1 and joblib.cpu_count() > 1
         if has_second_core and not (options.timing or options.dry_run or "seaborn" in sys.modules):
             self._process = _started()
 

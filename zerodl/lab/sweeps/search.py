@@ -60,6 +60,9 @@ class Trial:
     listed: Point
     positions: dict[str, float]
 
+    def distance_to(self, other: Trial) -> float:
+        return math.hypot(*(position - other.positions[key] for key, position in self.positions.items()))
+
 
 def _mirrored(number: int, base: int) -> float:
     """Its digits in this base, mirrored at the point: in base 2, 6 is 110 and gives 0.011."""
@@ -236,17 +239,18 @@ class Search:
 
     def _readmit(self) -> list[Trial]:
         """A longer run may want another rate. If the best entrant has the lowest or the highest, the trials just
-        beyond it enter after all."""
+        beyond it enter after all. So do its nearest neighbours."""
         if not self.short:
             return []
         best = self.alive[0]
+        others = [own for own in self.trials.values() if own.listed == best.listed and own is not best]
         rate = best.positions["lr"]
         for side in (-1, 1):
-            beyond = [own for own in self.trials.values() if side * (own.positions["lr"] - rate) > 0]
-            beyond = [own for own in beyond if own.listed == best.listed]
+            beyond = [own for own in others if side * (own.positions["lr"] - rate) > 0]
             if beyond and not any(own in self.entrants for own in beyond):
                 return sorted(beyond, key=lambda own: abs(own.positions["lr"] - rate))[:READMITTED]
-        return []
+        nearest = sorted(others, key=lambda own: own.distance_to(best))
+        return [own for own in nearest[:READMITTED] if own not in self.entrants]
 
     def _widen(self) -> list[Trial]:
         """Add a decade of rates where the best is at an end of the built-in range. Returns the new trials."""
