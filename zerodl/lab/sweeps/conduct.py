@@ -69,7 +69,7 @@ class Cost:
         if self.search_runs.most:
             return (
                 f"About {runs} runs ({self.search_runs} to search, {self.judging_runs} to judge) and {steps}; "
-                f"more if a built-in range has to be widened. Of the first round's {first.runs:,} runs: {stored}."
+                f"more if further rates have to be tried. Of the first round's {first.runs:,} runs: {stored}."
             )
         if runs.least < runs.most:
             return f"{runs} runs and {steps}, as seeds=auto needs. Of the first {runs.least:,}: {stored}."

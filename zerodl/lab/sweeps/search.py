@@ -193,7 +193,7 @@ class Search:
         return min(entrants, max(least, math.ceil(share * entrants)), most)
 
     def runs_needed(self) -> tuple[int, int]:
-        """Of full length, without play-offs and with all of them, unless the range has to be widened."""
+        """Of full length, without play-offs and with all of them, unless further trials enter."""
         if self.done:
             return 0, 0
         seeds = [0, *(rung.seeds for rung in self.rungs)]
