@@ -181,7 +181,7 @@ class Stack:
         """`evaluate`, set up once for rows that are evaluated again and again."""
         pool, labels = self._pooled(rows, training=False)
         picks = pool.every_row(self.recorded.recording.evaluate[0].outputs[0].rows)
-        replay = self.engine.bind_evaluation(pool.x, labels, np.concatenate(picks))
+        replay = self.engine.bind_evaluation(pool.x, labels, picks.reshape(-1, picks.shape[-1]))
         sums = self._summer(replay, picks if pool.shared else picks[pool.set_of])
         if self.recipe.architecture.task == REGRESSION:
             scorer = TargetScorer(for_each_run(rows, self.engine.runs))

@@ -57,6 +57,12 @@ def label(truth: Floats, pick: int, width: int, column: int) -> float | np.float
     return truth[pick * width + column] if pick >= 0 else np.float32(-1)
 
 
+@register_jitable
+def copy_labels(truth: Floats, pick: int, width: int, target: Floats) -> None:
+    for column in range(width):
+        target[column] = label(truth, pick, width, column)
+
+
 def gather(width: int, labels_down: int) -> Kernel:
     """Arguments: rows, features, x, its row step, labels, how many rows ahead to prefetch, and the first row's place
     in the batch.
@@ -82,8 +88,7 @@ def gather(width: int, labels_down: int) -> Kernel:
             else:
                 for j in range(n):
                     target[j] = source[j]
-            for j in range(width):
-                arena[labels + i * labels_down + j] = label(truth, picks[i], width, j)
+            copy_labels(truth, picks[i], width, advance(arena, labels + i * labels_down))
         return 0
 
     return kernel

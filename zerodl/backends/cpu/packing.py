@@ -116,8 +116,7 @@ def gather(width: int, labels_down: int) -> Kernel:
         picks, any_row = int32s_at(feed_words[feed.PICKS]), -1
         for i in range(m):
             any_row = max(any_row, picks[i])
-            for j in range(width):
-                arena[labels + i * labels_down + j] = feed.label(truth, picks[i], width, j)
+            feed.copy_labels(truth, picks[i], width, advance(arena, labels + i * labels_down))
         place[0] = first_bands[any_row + 1]
         return 0
 

@@ -59,8 +59,7 @@ def gather(width: int, labels_down: int) -> Kernel:
             for j in range(0, n - LANES + 1, LANES):
                 store(advance(target, j), _shares_at(source + j))
             store(advance(target, n - LANES), _shares_at(source + n - LANES))
-            for j in range(width):
-                arena[labels + i * labels_down + j] = feed.label(truth, picks[i], width, j)
+            feed.copy_labels(truth, picks[i], width, advance(arena, labels + i * labels_down))
         return 0
 
     return kernel

@@ -18,7 +18,7 @@ from zerodl.networks.saved import SavedModel
 MODEL = "model.npz"
 
 
-Drawing = Callable[[Answer, Path, Sequence[str]], AbstractContextManager[None]]
+PageWriter = Callable[[Answer, Path, Sequence[str]], AbstractContextManager[None]]
 """Writes an answer's page into a folder, with its figures in these formats too, by the end of the block."""
 
 
@@ -39,8 +39,10 @@ def _write_ranking(answer: Answer, target: Path, formats: Collection[str]) -> No
 
 def write_report(answer: Answer, target: Path, formats: Collection[str] = ()) -> None:
     """The files that depend on the metric and the epoch."""
-    with _drawing_last(answer, target, exports.of_figures(formats)):
-        _write_ranking(answer, target, formats)
+    from zerodl.lab.reporting import page
+
+    _write_ranking(answer, target, formats)
+    page.write(answer, target, exports.of_figures(formats))
 
 
 def _write_models(target: Path, finished: Finished, model: SavedModel | None, executor: Executor) -> None:
@@ -70,7 +72,7 @@ def publish(
     model: SavedModel | None,
     executor: Executor,
     note: Callable[[str], None],
-    drawing: Drawing = _drawing_last,
+    drawing: PageWriter = _drawing_last,
 ) -> None:
     answer, results = finished.answer, finished.answer.results
     results.folder = str(target)
